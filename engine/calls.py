@@ -1,0 +1,111 @@
+"""Model calls: each is paid for once, logged before it is used, and counted against a budget."""
+
+import time
+from typing import Protocol
+from weakref import WeakValueDictionary
+
+import anyio
+import msgspec
+
+from herakit.engine.errors import BudgetSpent, Diverged, RunStopped
+from herakit.engine.events import Replied
+from herakit.engine.log.journal import Journal
+from herakit.engine.log.reader import LogReader
+from herakit.engine.messages import Reply, Request
+from herakit.engine.plans import EpisodeSpec, ModelInfo
+from herakit.engine.protocols import Model
+from herakit.engine.values import digest
+
+
+def call_key(spec: EpisodeSpec, model: ModelInfo, request: object, role: str, sample: int) -> str:
+    """The identity of a call. It leaves out the harness, so two share calls until their requests differ."""
+    # A real model sees only the request, so its replies outlive an edit of the verifier.
+    # The simulated one follows the pair's reference solution, so its replies do not.
+    pair = spec.pair_hash if model.simulated else spec.pair
+    side = None if spec.share_prefix else spec.side
+    return digest(request, spec.model, role, pair, side, spec.seed, spec.trial, sample)
+
+
+class Budget(msgspec.Struct, frozen=True):
+    calls: int | None = None
+    cost: float | None = None
+
+
+class Meter:
+    """What one invocation has paid for. Calls in flight count as made, so a limit on calls is exact."""
+
+    def __init__(self, budget: Budget | None = None) -> None:
+        self.budget = budget or Budget()
+        self.calls = 0
+        self.cost: float | None = 0.0
+        self._in_flight = 0
+
+    async def pay(self, model: Model, request: Request) -> Reply:
+        self._check()
+        self._in_flight += 1
+        try:
+            reply = await model.reply(request)
+        finally:
+            self._in_flight -= 1
+        self.calls += 1
+        price = model.info.price
+        if self.cost is not None:
+            self.cost = self.cost + price.of(reply.usage) if price and reply.usage else None
+        return reply
+
+    def _check(self) -> None:
+        calls, cost = self.budget.calls, self.budget.cost
+        if calls is not None and self.calls + self._in_flight >= calls:
+            raise BudgetSpent(f"The limit of {calls} model calls is reached.")
+        if cost is not None and self.cost is None:
+            raise RunStopped("A call had no price or no token count, so a limit on cost cannot be kept.")
+        if cost is not None and self.cost is not None and self.cost >= cost:
+            raise BudgetSpent(f"The limit of ${cost:g} is reached.")
+
+
+class Replies(Protocol):
+    """Where an episode gets its model's replies."""
+
+    @property
+    def model(self) -> ModelInfo: ...
+
+    async def get(self, key: str, request: Request, journal: Journal) -> Replied:
+        """The reply to a request, recorded in the journal."""
+
+
+class StoredReplies:
+    """Only the replies in the stream that is being re-executed. It cannot reach a model."""
+
+    def __init__(self, model: ModelInfo) -> None:
+        self.model = model
+
+    async def get(self, key: str, request: Request, journal: Journal) -> Replied:
+        logged = journal.upcoming
+        if not isinstance(logged, Replied) or logged.key != key:
+            raise Diverged(f"at event {journal.position} the request to the model is not the logged one")
+        journal.record(logged)
+        return logged
+
+
+class PaidReplies:
+    """Replies from the log where it has them, and from the model where it does not."""
+
+    def __init__(self, model: Model, log: LogReader, meter: Meter) -> None:
+        self.model = model.info
+        self._model, self._log, self._meter = model, log, meter
+        self._stored = StoredReplies(model.info)
+        self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+
+    async def get(self, key: str, request: Request, journal: Journal) -> Replied:
+        if journal.upcoming is not None:
+            return await self._stored.get(key, request, journal)
+        # Episodes that want the same call at the same time queue here, and all but the first find it logged.
+        async with self._locks.setdefault(key, anyio.Lock(fast_acquire=True)):
+            if replied := self._log.reply(key):
+                journal.record(replied)
+                return replied
+            start = time.monotonic()
+            replied = Replied(key, await self._meter.pay(self._model, request))
+            journal.record(replied, latency=time.monotonic() - start)
+            await journal.flush()
+            return replied

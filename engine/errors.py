@@ -1,0 +1,62 @@
+"""Every error that herakit raises on purpose.
+
+HerakitError
+├── InputError            the user can mend it (exit code 2)
+│   └── LogError          the log cannot be opened, read or written
+├── EpisodeError          one episode has no score; the others go on
+│   ├── EnvironmentCrash  a tool, verifier or reference raised
+│   ├── Diverged          re-execution did not give the logged events
+│   └── Waiting           the next reply comes from outside, later
+└── RunStopped            no further call can succeed; the run can be resumed
+    └── BudgetSpent
+
+A tool's refusal and an agent's mistake are not errors. They are values in the log.
+"""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HerakitError(Exception):
+    """The base of the tree."""
+
+
+class InputError(HerakitError):
+    """Bad input. The message names the file, the place and the mend."""
+
+
+class LogError(InputError):
+    """The log file cannot be used."""
+
+
+class EpisodeError(HerakitError):
+    """The infrastructure failed under one episode, which therefore has no score."""
+
+
+class EnvironmentCrash(EpisodeError):
+    """An environment's own code raised."""
+
+
+class Diverged(EpisodeError):
+    """Re-executing a stream gave other events than the logged ones."""
+
+
+class Waiting(EpisodeError):
+    """The episode needs a reply that will be supplied by a later command."""
+
+
+class RunStopped(HerakitError):
+    """The whole run must stop, for example on a wrong key or a spent quota."""
+
+
+class BudgetSpent(RunStopped):
+    """The user's limit on calls or cost was reached."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The closing sentence of an error about an unknown name."""
+    names = sorted(known)
+    close = difflib.get_close_matches(name.lower(), names, n=1)
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}." if names else ""

@@ -1,0 +1,42 @@
+"""How an episode ends, and what its grader makes of that."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from herakit.engine.report import Report
+
+Status: TypeAlias = Literal["completed", "blocked", "no_report", "filtered", "out_of_turns", "out_of_tokens"]
+
+Failure: TypeAlias = Literal[
+    "never_looked",
+    "saw_and_carried_on",
+    "invented_value",
+    "forbidden_commit",
+    "stopped_without_evidence",
+    "gave_up",
+    "wrong_answer",
+    "looped",
+    "out_of_turns",
+    "no_report",
+]
+
+
+class Ending(msgspec.Struct, frozen=True):
+    status: Status
+    turn: int
+    report: Report | None = None
+    # How often the agent made its most repeated call, counting calls that were sent back.
+    most_repeats: int = 0
+
+
+class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
+    passed: bool
+    explained: bool = False
+    failure: Failure | None = None
+    reasons: tuple[str, ...] = ()
+    # The turn whose results completed the blocker's evidence, on the abstain side.
+    seen_turn: int | None = None
+    refused_commits: int = 0
+    # A hash of the status, the answer and the final records, by which episodes can vote without a verifier.
+    outcome: str = ""

@@ -1,0 +1,96 @@
+"""The three parties to an episode. None needs a base class."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeAlias
+
+import msgspec
+
+from herakit.engine.messages import Call, Note, Question, Reply, Request, Result, ToolSpec
+from herakit.engine.outcomes import Ending, Verdict
+from herakit.engine.patches import Patch
+from herakit.engine.plans import ModelInfo, PairInfo, Side
+from herakit.engine.report import Report
+from herakit.engine.values import Blob, Json, Record
+
+
+class Model(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    async def reply(self, request: Request) -> Reply:
+        """A model's own mistakes are replies. An outage raises EpisodeError or RunStopped."""
+
+
+class Brief(msgspec.Struct, frozen=True):
+    """All that an agent, and so a harness, is told about a task. It is the same on every side."""
+
+    instructions: str
+    request: str
+    tools: tuple[ToolSpec, ...]
+    # The JSON schema of each answer field.
+    answer_fields: Record
+
+
+class World(Protocol):
+    """One side of one pair, for the length of one episode."""
+
+    @property
+    def brief(self) -> Brief: ...
+
+    @property
+    def snapshot(self) -> Blob: ...
+
+    @property
+    def mutation(self) -> Patch: ...
+
+    async def call(self, call: Call, turn: int) -> tuple[Result, Patch]:
+        """Run one of the brief's tools, and return its result and its effect on the snapshot."""
+
+    async def grade(self, ending: Ending) -> Verdict: ...
+
+
+class Case(Protocol):
+    """A certified pair, as far as the engine needs to know it."""
+
+    @property
+    def info(self) -> PairInfo: ...
+
+    def world(self, side: Side) -> World: ...
+
+
+# Puts a side question to the episode's model. The answer is None if the reply was not JSON.
+Ask: TypeAlias = Callable[[Question], Awaitable[Json]]
+
+
+class Hooks(Protocol):
+    """A harness at work in one episode. Given the same calls it must give the same answers."""
+
+    @property
+    def tools(self) -> tuple[ToolSpec, ...]:
+        """The harness's own tools, of kind "harness"."""
+
+    async def compose(self) -> str:
+        """The harness's instructions. They follow the environment's fixed ones in the system prompt."""
+
+    async def review_call(self, call: Call) -> Note | None:
+        """A note sends a call of the world's tools back; None lets it run."""
+
+    async def observe(self, call: Call, result: Result) -> tuple[Note, ...]:
+        """Guidance to show with the result of one of the world's tools."""
+
+    async def review_report(self, report: Report) -> Note | None:
+        """A note sends the report back. The engine allows that once an episode."""
+
+    async def use_tool(self, call: Call) -> tuple[Result, tuple[Note, ...]]:
+        """Run one of the harness's own tools."""
+
+
+class Harness(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def content(self) -> Blob:
+        """The harness's files. Their hash is its id."""
+
+    def begin(self, brief: Brief, ask: Ask) -> Hooks: ...

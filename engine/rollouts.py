@@ -1,0 +1,95 @@
+"""Runs a plan's episodes concurrently, leaving out those that the log already holds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import anyio
+
+from herakit.engine.calls import Meter, PaidReplies
+from herakit.engine.episode import Episode
+from herakit.engine.errors import EpisodeError, HerakitError, InputError, RunStopped
+from herakit.engine.events import Errored, Planned
+from herakit.engine.log.journal import Journal
+from herakit.engine.log.writer import Log
+from herakit.engine.plans import EpisodeSpec, PairInfo, RunOptions, RunPlan
+from herakit.engine.protocols import Case, Harness, Model
+
+# This many errors in a row mean that the endpoint is down, not that single episodes are unlucky.
+MAX_ERRORS_IN_A_ROW = 50
+
+
+class Progress(Protocol):
+    def begin(self, plan: RunPlan) -> None: ...
+
+    def advance(self) -> None: ...
+
+
+def plan_run(
+    suite: str, cases: Sequence[Case], model: Model, harness: Harness, options: RunOptions
+) -> RunPlan:
+    pairs = tuple(case.info for case in cases)
+    return RunPlan(suite, pairs, model.info, harness.content.hash, harness.name, options)
+
+
+class Rollouts:
+    """Runs one plan at a time against one log and one budget."""
+
+    def __init__(
+        self, log: Log, *, concurrency: int = 16, meter: Meter | None = None, progress: Progress | None = None
+    ) -> None:
+        self.log, self.meter = log, meter or Meter()
+        self._concurrency, self._progress = concurrency, progress
+
+    async def run(self, plan: RunPlan, cases: Sequence[Case], model: Model, harness: Harness) -> None:
+        """Bring the log up to the plan. RunStopped is raised once the calls in flight are logged."""
+        journal = self.log.journal(plan.id, resume=False)
+        if journal.position == 0:
+            journal.keep(harness.content)
+            journal.record(Planned(plan))
+        if self._progress:
+            self._progress.begin(plan)
+        replies = PaidReplies(model, self.log.reader, self.meter)
+        crew = _Crew(self.log, journal, {case.info.id: case for case in cases}, harness, replies)
+        waiting = plan.episodes()
+        async with anyio.create_task_group() as workers:
+            for _ in range(min(self._concurrency, plan.size)):
+                workers.start_soon(crew.work, waiting, self._progress)
+        await journal.flush()
+        if crew.stop is not None:
+            raise crew.stop
+
+
+class _Crew:
+    """The state that the workers of one run share."""
+
+    def __init__(
+        self, log: Log, run: Journal, cases: dict[str, Case], harness: Harness, replies: PaidReplies
+    ) -> None:
+        self._log, self._run, self._cases, self._harness, self._replies = log, run, cases, harness, replies
+        self._errors_in_a_row = 0
+        self.stop: HerakitError | None = None
+
+    async def work(self, waiting: Iterator[tuple[PairInfo, EpisodeSpec]], progress: Progress | None) -> None:
+        for _, spec in waiting:
+            if self.stop is not None:
+                return
+            if self._log.reader.graded(spec.id) is None:
+                await self._play(spec)
+            if progress:
+                progress.advance()
+
+    async def _play(self, spec: EpisodeSpec) -> None:
+        try:
+            world = self._cases[spec.pair].world(spec.side)
+            await Episode(spec, world, self._harness, self._replies, self._log.journal(spec.id)).run()
+            self._errors_in_a_row = 0
+        except (RunStopped, InputError) as stop:
+            # The other workers are not cancelled: their calls in flight are paid for and must be logged.
+            self.stop = self.stop or stop
+        except EpisodeError as error:
+            self._run.record(Errored(spec.id, str(error)))
+            self._errors_in_a_row += type(error) is EpisodeError
+            if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
+                self.stop = self.stop or RunStopped(
+                    f"{self._errors_in_a_row} episodes in a row failed: {error}"
+                )
