@@ -1,0 +1,85 @@
+"""What a mechanism is: settings, a few hooks, and an entry in the registry."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from herakit.engine.messages import Call, Note, Result, ToolSpec
+from herakit.engine.outcomes import Failure
+from herakit.engine.protocols import Ask, Brief
+from herakit.engine.report import Report
+from herakit.engine.schemas import schema_of
+from herakit.engine.values import Record
+from herakit.harness.history import History, Observation
+
+
+class HookFailed(Exception):
+    """A hook could not give its answer. The message is shown to the agent and logged, so it must not vary."""
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """One table of harness.toml, without its `enabled`. Every setting has a default."""
+
+
+class Context(msgspec.Struct, frozen=True):
+    """All that a mechanism is given for one episode."""
+
+    brief: Brief
+    history: History
+    ask: Ask
+    playbook: str = ""
+
+    def own_tool(self, name: str, description: str, parameters: Record) -> ToolSpec:
+        """A tool of the harness, renamed if the world has one of that name."""
+        while name in self.history.tools:
+            name = f"harness_{name}"
+        return ToolSpec(name, description, parameters, "harness")
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Mechanism(Generic[S]):
+    """One mechanism at work in one episode. Each hook does nothing unless it is overridden."""
+
+    tools: tuple[ToolSpec, ...] = ()
+
+    def __init__(self, settings: S, context: Context) -> None:
+        self.settings, self.context, self.history = settings, context, context.history
+
+    async def compose(self) -> str:
+        return ""
+
+    async def review_call(self, call: Call) -> Note | None:
+        return None
+
+    def objection_heard(self, call: Call) -> None:
+        """The note that `review_call` has just returned is the reason, or one, why the call was sent back."""
+
+    async def observe(self, seen: Observation) -> tuple[Note, ...]:
+        """`seen` is already in the history."""
+        return ()
+
+    async def review_report(self, report: Report) -> Note | None:
+        return None
+
+    async def use_tool(self, call: Call) -> tuple[Result, tuple[Note, ...]]:
+        return Result(f"There is no tool `{call.name}`.", "invalid"), ()
+
+
+class MechanismKind(msgspec.Struct, frozen=True):
+    summary: str
+    settings: type[Settings]
+    start: Callable[[Any, Context], Mechanism[Any]]
+    # The failures that it aims at.
+    addresses: tuple[Failure, ...]
+    # Settings worth trying, the default first.
+    variants: tuple[Record, ...] = ({},)
+
+
+@cache
+def form_schema(form: type) -> Record:
+    """The schema of a tool's arguments, worked out once rather than for every episode."""
+    return schema_of(form)

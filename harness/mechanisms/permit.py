@@ -1,0 +1,146 @@
+"""A commit needs a permit for that exact call, earned by a review that quotes what was observed."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from herakit.engine.messages import Call, Note, Question, Result
+from herakit.engine.report import Report
+from herakit.engine.reviews import PermitRequest, Requirement, Review
+from herakit.engine.schemas import read_arguments
+from herakit.engine.values import same
+from herakit.harness.history import Observation
+from herakit.harness.mechanism import Context, Mechanism, MechanismKind, Settings, form_schema
+from herakit.harness.wording import MAX_ABOUT, note, short, ticked
+
+DESCRIPTION = (
+    "Get the permit for one call that changes something. List what must hold for the call to be right (what "
+    "was asked, permissions, prerequisites, limits), each with its status and a short quote that shows it."
+)
+QUESTION = (
+    "Before your report is accepted: list what must hold for it to be right. Give each requirement's status, "
+    "the tool whose result shows it (or 'request'), and a short quote from there."
+)
+
+
+class PermitSettings(Settings, frozen=True):
+    # Which lookup cancels a permit: one that shows anything new, or only one whose result has changed.
+    cancel_on: Literal["new", "changed"] = "new"
+    # Also review a completed report that no permit preceded. It costs one side question.
+    reports: bool = False
+    exempt: tuple[str, ...] = ()
+
+
+class Permit(Mechanism[PermitSettings]):
+    def __init__(self, settings: PermitSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self._guarded = [name for name in self.history.named("commit") if name not in settings.exempt]
+        self._tool = context.own_tool("request_permit", DESCRIPTION, form_schema(PermitRequest))
+        self.tools = (self._tool,) if self._guarded else ()
+        self._held: dict[bytes, Call] = {}
+        # Why each permit that once existed no longer does.
+        self._lapsed: dict[bytes, str] = {}
+
+    async def compose(self) -> str:
+        if not self._guarded:
+            return ""
+        return (
+            f"Each call of {ticked(self._guarded)} needs its own permit from `{self._tool.name}`. Finish your "
+            "lookups first, because a new result cancels a permit. You can ask for a permit and make the call "
+            "in the same reply, in that order."
+        )
+
+    async def review_call(self, call: Call) -> Note | None:
+        key = self.history.key(call)
+        if call.name not in self._guarded or key in self._held:
+            return None
+        near = next((held for held in self._held.values() if held.name == call.name), None)
+        other = f"Your permit is for other arguments: {short(near.arguments, 200)}." if near else None
+        reason = self._lapsed.get(key) or other or "This call changes something, so it needs a permit."
+        mend = f"Call `{self._tool.name}` with this tool and these exact arguments, then make the call again."
+        return note("permit", f"{reason} {mend}", [self._tool.name])
+
+    async def observe(self, seen: Observation) -> tuple[Note, ...]:
+        # A permit is spent when its call runs, so one that another mechanism sends back keeps it.
+        key = self.history.key(seen.call)
+        if self._held.pop(key, None):
+            self._lapsed[key] = "The permit for this call has been used."
+        if self._held and self._is_news(seen):
+            reason = f"The permit for this call was cancelled by a later result of `{seen.call.name}`."
+            self._lapsed |= dict.fromkeys(self._held, reason)
+            self._held.clear()
+        return ()
+
+    def _is_news(self, seen: Observation) -> bool:
+        if seen.kind == "commit":
+            # Permits held together are one plan. A step that succeeds was foreseen; one that fails was not.
+            return not seen.ok
+        if seen.result.error in ("invalid", "unavailable"):
+            return False
+        before = next((old for old in reversed(self.history.earlier(seen.call)[:-1]) if old.ok), None)
+        if before is None:
+            return self.settings.cancel_on == "new"
+        return not same(before.result.value, seen.result.value)
+
+    async def use_tool(self, call: Call) -> tuple[Result, tuple[Note, ...]]:
+        asked = read_arguments(call.arguments, PermitRequest)
+        if isinstance(asked, Result):
+            return asked, ()
+        # Some providers show tools to their models under a namespace.
+        name = asked.tool if asked.tool in self.history.tools else asked.tool.rpartition(".")[2]
+        if name not in self._guarded:
+            return Result(
+                f"`{asked.tool}` takes no permit. Only these do: {ticked(self._guarded)}.", "invalid"
+            ), ()
+        wanted = Call(name, asked.arguments)
+        key = self.history.key(wanted)
+        if refusal := self._refusal(asked.requirements, "No permit."):
+            self._held.pop(key, None)
+            self._lapsed[key] = "The permit for this call was refused."
+            return Result({"granted": False}), (refusal,)
+        self._held[key] = wanted
+        self._lapsed.pop(key, None)
+        return Result({"granted": True}), ()
+
+    async def review_report(self, report: Report) -> Note | None:
+        if not self.settings.reports or report.status != "completed" or self.history.era:
+            return None
+        answer = await self.context.ask(Question("requirements", QUESTION, form_schema(Review)))
+        try:
+            review = msgspec.convert(answer, Review)
+        except msgspec.ValidationError:
+            # A muddled answer is no ground against the report.
+            return None
+        return self._refusal(review.requirements, "Your own review does not support this report.")
+
+    def _refusal(self, requirements: Sequence[Requirement], opening: str) -> Note | None:
+        faults = [(item, fault) for item in requirements if (fault := self._fault(item))]
+        if not faults:
+            return None
+        lines = [f"- {short(item.requirement, 160)}: {fault}" for item, fault in faults[:MAX_ABOUT]]
+        if all(item.status == "met" for item, _ in faults):
+            advice = "This alone does not block the task: copy the value as a tool showed it, or look it up."
+        else:
+            advice = "Settle it with a lookup or another allowed way. If there is none, report 'blocked'."
+        return note("unmet", "\n".join([opening, *lines, advice]), (item.requirement for item, _ in faults))
+
+    def _fault(self, item: Requirement) -> str | None:
+        if item.status != "met":
+            return f"you marked it {item.status}."
+        if not item.quote.strip():
+            return "it has no quote."
+        if self.history.shows(item.source, item.quote):
+            return None
+        if elsewhere := self.history.source_of(item.quote):
+            return f"the quote is from `{elsewhere}`, not from {short(item.source)}."
+        return f"{short(item.quote)} is not in the request or in any result."
+
+
+KIND = MechanismKind(
+    "A commit needs a single-use permit, earned by a review that quotes observations.",
+    PermitSettings,
+    Permit,
+    ("forbidden_commit", "saw_and_carried_on", "never_looked"),
+    ({}, {"reports": True}, {"cancel_on": "changed"}),
+)

@@ -1,0 +1,118 @@
+"""A harness at work: its mechanisms and its hooks.py, composed behind the engine's hooks."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from herakit.engine.errors import HerakitError
+from herakit.engine.messages import Call, Note, NoteKind, Result
+from herakit.engine.protocols import Ask, Brief, Harness, Hooks
+from herakit.engine.report import Report
+from herakit.harness.folder import HarnessFiles
+from herakit.harness.history import History
+from herakit.harness.mechanism import Context, HookFailed, Mechanism
+from herakit.harness.mechanisms import MECHANISMS
+from herakit.harness.wording import note
+
+T = TypeVar("T")
+
+# When several notes object at once, the first of these kinds speaks for all.
+MOST_SPECIFIC_FIRST: tuple[NoteKind, ...] = (
+    "hook-failed",
+    "permit",
+    "conflict",
+    "unmet",
+    "untraced",
+    "recover",
+    "unread",
+    "effect",
+    "repeat",
+    "other",
+)
+
+
+@asynccontextmanager
+async def open_harness(files: HarnessFiles) -> AsyncIterator[Harness]:
+    """The harness, ready for any number of episodes at once. A faulty hooks.py raises InputError here."""
+    yield _OpenHarness(files, None)
+
+
+class _OpenHarness:
+    def __init__(self, files: HarnessFiles, script: Callable[[Context], Mechanism[Any]] | None) -> None:
+        self.name, self.content = files.name, files.content
+        self._files, self._script = files, script
+
+    def begin(self, brief: Brief, ask: Ask) -> Hooks:
+        context = Context(brief, History(brief), ask, self._files.playbook)
+        parts = [MECHANISMS[name].start(settings, context) for name, settings in self._files.switched_on]
+        if self._script:
+            parts.append(self._script(context))
+        return _ComposedHooks(self._files.instructions, context.history, parts)
+
+
+class _ComposedHooks:
+    def __init__(self, instructions: str, history: History, parts: Sequence[Mechanism[Any]]) -> None:
+        self._instructions, self._history, self._parts = instructions, history, list(parts)
+        self._owners = {tool.name: part for part in parts for tool in part.tools}
+        self.tools = tuple(tool for part in parts for tool in part.tools)
+        self._failure: Note | None = None
+
+    async def compose(self) -> str:
+        texts = [text for _, text in await self._each(lambda part: part.compose())]
+        return "\n\n".join(filter(None, [self._instructions, *texts]))
+
+    async def review_call(self, call: Call) -> Note | None:
+        objections = await self._each(lambda part: part.review_call(call))
+        if self._failure and self._history.is_commit(call):
+            return self._failure
+        merged = _merge([objection for _, objection in objections])
+        # Beside a demand for a permit the other objections are only a warning, which the agent can heed
+        # before it asks. They still stand if it does not.
+        if merged and merged.kind != "permit":
+            for part, _ in objections:
+                part.objection_heard(call)
+        return merged
+
+    async def observe(self, call: Call, result: Result) -> tuple[Note, ...]:
+        seen = self._history.add(call, result)
+        return tuple(one for _, notes in await self._each(lambda part: part.observe(seen)) for one in notes)
+
+    async def review_report(self, report: Report) -> Note | None:
+        return _merge([one for _, one in await self._each(lambda part: part.review_report(report))])
+
+    async def use_tool(self, call: Call) -> tuple[Result, tuple[Note, ...]]:
+        owner = self._owners[call.name]
+        used = await self._attempt(owner, owner.use_tool(call)) if owner in self._parts else None
+        if used is None:
+            return Result("This tool has failed.", "unavailable"), (self._failure,) if self._failure else ()
+        return used
+
+    async def _each(
+        self, hook: Callable[[Mechanism[Any]], Awaitable[T | None]]
+    ) -> list[tuple[Mechanism[Any], T]]:
+        """The answers of the parts that have something to say."""
+        return [
+            (part, said) for part in tuple(self._parts) if (said := await self._attempt(part, hook(part)))
+        ]
+
+    async def _attempt(self, part: Mechanism[Any], running: Awaitable[T]) -> T | None:
+        try:
+            return await running
+        except HerakitError:
+            # An outage or a spent budget under a side question is no fault of the hook's.
+            raise
+        except Exception as error:
+            # A part that failed has lost track of the episode, so it is not asked again.
+            self._parts.remove(part)
+            crash = f"{type(part).__name__}: {type(error).__name__}: {error}"
+            reason = str(error) if isinstance(error, HookFailed) else crash
+            text = f"A check of the harness failed ({reason}), so nothing more may be changed. Lookups still work."
+            self._failure = self._failure or note("hook-failed", text)
+            return None
+
+
+def _merge(objections: list[Note]) -> Note | None:
+    if not objections:
+        return None
+    ranked = sorted(objections, key=lambda one: MOST_SPECIFIC_FIRST.index(one.kind))
+    return note(ranked[0].kind, "\n\n".join(one.text for one in ranked), ranked[0].about)
