@@ -1,0 +1,65 @@
+"""Turning a model's spec into a `Model`."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from herakit.engine.models.anthropic import Messages
+from herakit.engine.models.chat import ChatCompletions
+from herakit.engine.models.credentials import Redactor, basic_token, find_key
+from herakit.engine.models.dialect import Dialect
+from herakit.engine.models.json_tools import JsonTools
+from herakit.engine.models.limiter import Clock, limiter_for
+from herakit.engine.models.responses import Responses
+from herakit.engine.models.settings import DEFAULT_TIMEOUT, ModelSettings
+from herakit.engine.models.target import Target, resolve
+from herakit.engine.models.watch import Watch
+from herakit.engine.plans import ModelInfo
+from herakit.engine.protocols import Model
+
+_DIALECTS: dict[str, Callable[[Target], Dialect]] = {
+    "openai": ChatCompletions,
+    "responses": Responses,
+    "anthropic": Messages,
+}
+
+
+def describe_model(spec: str, settings: ModelSettings, *, config: Path | None = None) -> ModelInfo:
+    """The model's name, fingerprint and price, with no key and no network."""
+    return resolve(spec, settings, config).info
+
+
+@asynccontextmanager
+async def open_model(
+    spec: str,
+    settings: ModelSettings,
+    *,
+    warn: Callable[[str], None],
+    config: Path | None = None,
+    clock: Clock | None = None,
+) -> AsyncIterator[Model]:
+    """The model for PROVIDER:NAME, or for a name in `config` (by default `herakit.toml`).
+
+    Opening sends nothing. `warn` is called once for each way in which the server seems to misbehave.
+    """
+    # The HTTP stack takes longer to import than the rest of the command line.
+    from herakit.engine.models.remote import RemoteModel
+    from herakit.engine.models.transport import Transport, find_proxy
+
+    target = resolve(spec, settings, config)
+    address, settings = target.address, target.settings
+    dialect = JsonTools(target) if settings.tool_mode == "json" else _DIALECTS[target.provider.name](target)
+    key, proxy = find_key(target), find_proxy(address)
+    headers = dialect.headers(key)
+    if address.login:
+        headers["authorization"] = f"Basic {basic_token(address.login)}"
+    secrets = [key]
+    for place in filter(None, (address, proxy)):
+        secrets += [*place.secrets, basic_token(place.login)]
+    limiter = limiter_for(str(address), clock)
+    limiter.restrict(settings.max_concurrency, settings.requests_per_minute)
+    transport = Transport(address.url(dialect.route), headers, proxy, settings.timeout or DEFAULT_TIMEOUT)
+    try:
+        yield RemoteModel(target, dialect, transport, limiter, Watch(target, warn), Redactor(secrets))
+    finally:
+        await transport.close()

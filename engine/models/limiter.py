@@ -1,0 +1,93 @@
+"""How fast one endpoint may be called, learnt from its refusals."""
+
+import math
+from collections import deque
+from typing import Protocol
+
+import anyio
+from anyio.lowlevel import RunVar
+
+# Eight answered calls win back the place that one refusal took.
+_GROWTH = 0.125
+
+
+class Clock(Protocol):
+    def now(self) -> float: ...
+
+    async def sleep(self, seconds: float) -> None: ...
+
+
+class LoopClock:
+    def now(self) -> float:
+        return anyio.current_time()
+
+    async def sleep(self, seconds: float) -> None:
+        await anyio.sleep(seconds)
+
+
+class Limiter:
+    """A window of calls in flight, which is unbounded until the endpoint pushes back."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.clock = clock
+        self.window = math.inf
+        # How many calls have been answered: a sign of life for the callers whose own attempts fail.
+        self.answers = 0
+        self._ceiling, self._spacing = math.inf, 0.0
+        self._in_flight = 0
+        self._next_start = -math.inf
+        self._queue: deque[anyio.Event] = deque()
+
+    def restrict(self, concurrency: int | None, per_minute: float | None) -> None:
+        """Add a user's limits. Of several models on one endpoint, the strictest decides."""
+        self._ceiling = min(self._ceiling, concurrency or math.inf)
+        self._spacing = max(self._spacing, 60 / (per_minute or math.inf))
+        self.window = min(self.window, self._ceiling)
+
+    async def acquire(self) -> None:
+        """Wait for a place, first come first served, and then for any pause to end."""
+        turn = anyio.Event()
+        self._queue.append(turn)
+        self._admit()
+        try:
+            if not turn.is_set():
+                await turn.wait()
+            while (wait := self._next_start - self.clock.now()) > 0:
+                await self.clock.sleep(wait)
+        except BaseException:
+            if turn.is_set():
+                self.release()
+            else:
+                self._queue.remove(turn)
+            raise
+        self._next_start = self.clock.now() + self._spacing
+
+    def release(self) -> None:
+        self._in_flight -= 1
+        self._admit()
+
+    def answered(self) -> None:
+        self.answers += 1
+        self.window = min(self._ceiling, self.window + _GROWTH)
+
+    def throttled(self) -> None:
+        """Called while the refused call still holds its place, so a burst ends at the number that got in."""
+        self.window = max(1, min(self.window, self._in_flight) - 1)
+
+    def pause(self, seconds: float) -> None:
+        self._next_start = max(self._next_start, self.clock.now() + seconds)
+
+    def _admit(self) -> None:
+        while self._queue and self._in_flight + 1 <= self.window:
+            self._in_flight += 1
+            self._queue.popleft().set()
+
+
+_LIMITERS: RunVar[dict[tuple[str, Clock | None], Limiter]] = RunVar("herakit_limiters")
+
+
+def limiter_for(endpoint: str, clock: Clock | None = None) -> Limiter:
+    """The limiter that all models at this endpoint share, for as long as the event loop runs."""
+    limiters = _LIMITERS.get({})
+    _LIMITERS.set(limiters)
+    return limiters.setdefault((endpoint, clock), Limiter(clock or LoopClock()))

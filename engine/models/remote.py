@@ -1,0 +1,177 @@
+"""A model behind HTTP. This is the only layer that retries."""
+
+import random
+from collections.abc import Awaitable
+
+import anyio
+import msgspec
+
+from herakit.engine.errors import EpisodeError, RunStopped
+from herakit.engine.messages import Reply, Request
+from herakit.engine.models.credentials import Redactor
+from herakit.engine.models.dialect import Dialect
+from herakit.engine.models.faults import Fault, Kind, find_fault
+from herakit.engine.models.limiter import Limiter
+from herakit.engine.models.replies import settle
+from herakit.engine.models.settings import DEFAULT_RETRIES
+from herakit.engine.models.target import Target
+from herakit.engine.models.transport import NoResponse, Transport
+from herakit.engine.models.watch import Watch
+from herakit.engine.models.wire import Malformed, as_record, merged, parse_body
+from herakit.engine.values import Record
+
+FIRST_BACKOFF = 0.5
+LONGEST_BACKOFF = 30.0
+LONGEST_PAUSE = 300.0
+# An address that has never accepted a connection is more likely mistyped than busy.
+RETRIES_IF_NEVER_REACHED = 2
+# While other calls get answers, a failure is bad luck rather than an outage, and uses up this much of a retry.
+_UNLUCKY = 0.25
+_QUOTE_LENGTH = 300
+
+_PASSING: tuple[Kind, ...] = ("outage", "throttled", "unreachable")
+_EPISODE_MENDS: dict[Kind, str] = {
+    "unreachable": "Check the base URL, and that the server is running.",
+    "throttled": "Lower --concurrency, or set `requests_per_minute`.",
+    "too_large": "Waiting cannot help: raise the account's limit, or lower `max_reply_tokens`.",
+}
+_RUN_MENDS: dict[Kind, str] = {
+    "key": "Check the key in {variable}, and that it may use this model.",
+    "quota": "The quota is spent. Add credit or raise the limit.",
+    "not_found": "Check the model's name and the base URL, which usually ends in /v1.",
+    "no_tools": "Turn on the server's tool calling, or use an openai: model with --tool-mode json.",
+    "setting": "Change the setting that it names: see --temperature, --reasoning-effort, --extra-body, "
+    "--tool-mode and `max_reply_tokens`.",
+}
+
+
+class RemoteModel:
+    def __init__(
+        self,
+        target: Target,
+        dialect: Dialect,
+        transport: Transport,
+        limiter: Limiter,
+        watch: Watch,
+        redactor: Redactor,
+    ) -> None:
+        self.info = target.info
+        self._target, self._dialect, self._transport = target, dialect, transport
+        self._limiter, self._watch, self._redactor = limiter, watch, redactor
+        self._reached = False
+        self._stopped: str | None = None
+        self._waits: set[anyio.CancelScope] = set()
+
+    async def reply(self, request: Request) -> Reply:
+        cap = self._target.settings.max_reply_tokens
+        if cap is not None and cap < request.max_tokens:
+            request = msgspec.structs.replace(request, max_tokens=cap)
+        attempts, spent = 0, 0.0
+        while True:
+            answers = self._limiter.answers
+            sent = merged(self._dialect.encode(request), self._target.settings.extra_body or {})
+            outcome = await self._attempt(sent, request)
+            if isinstance(outcome, Reply):
+                return self._watch.inspect(request, self._redactor.reply(settle(outcome, request)))
+            attempts += 1
+            if outcome.kind in ("setting", "rejected") and (change := self._dialect.adapt(outcome, sent)):
+                self._watch.say(change, change)
+                continue
+            if outcome.kind not in _PASSING or spent >= self._retries(outcome) or _too_long(outcome):
+                raise self._failure(outcome, attempts)
+            await self._back_off(outcome, spent)
+            spent += _UNLUCKY if self._limiter.answers > answers else 1
+
+    async def _attempt(self, sent: Record, request: Request) -> Reply | Fault:
+        self._check_not_stopped()
+        await self._wait(self._limiter.acquire())
+        try:
+            self._check_not_stopped()
+            outcome = await self._exchange(sent, request)
+            if isinstance(outcome, Reply):
+                self._limiter.answered()
+                return outcome
+            if outcome.kind == "throttled":
+                self._limiter.throttled()
+            if outcome.kind in _PASSING and outcome.wait and not _too_long(outcome):
+                self._limiter.pause(outcome.wait)
+                if outcome.wait >= 10:
+                    self._watch.say(
+                        "pause", f"the server asked for a pause of {outcome.wait:.0f} s. Waiting."
+                    )
+            return outcome
+        finally:
+            self._limiter.release()
+
+    async def _exchange(self, sent: Record, request: Request) -> Reply | Fault:
+        try:
+            status, headers, content = await self._transport.post(msgspec.json.encode(sent))
+        except NoResponse as error:
+            return Fault("outage" if error.connected else "unreachable", str(error))
+        self._reached = True
+        body = parse_body(content)
+        try:
+            fault = find_fault(status, headers, body, content, sent)
+            if fault is None:
+                return self._dialect.decode(as_record(body), request)
+        except (Malformed, RecursionError) as error:
+            return Fault("outage", f"{error}: {content[: 1 << 16].decode(errors='replace')}", status)
+        match fault.kind:
+            case "bad_call" | "filtered" | "overflow" as stop:
+                return Reply(fault.generation, stop=stop, native={"error": self._quote(fault)})
+        return fault
+
+    def _retries(self, fault: Fault) -> int:
+        given = self._target.settings.retries
+        if given is not None:
+            return given
+        return (
+            RETRIES_IF_NEVER_REACHED if fault.kind == "unreachable" and not self._reached else DEFAULT_RETRIES
+        )
+
+    async def _back_off(self, fault: Fault, spent: float) -> None:
+        # A wait that the server named is kept by the limiter, for every worker.
+        if fault.wait is None:
+            # Allowances are mostly by the minute, so the retries of a throttled call have to span one.
+            first = FIRST_BACKOFF * (2 if fault.kind == "throttled" else 1)
+            seconds = min(LONGEST_BACKOFF, first * 2 ** min(spent, 16)) * random.uniform(1, 1.25)
+            await self._wait(self._limiter.clock.sleep(seconds))
+
+    async def _wait(self, waiting: Awaitable[None]) -> None:
+        """Wait, unless another call finds that the run must stop. Calls in flight are never cut short."""
+        with anyio.CancelScope() as scope:
+            self._waits.add(scope)
+            try:
+                await waiting
+            finally:
+                self._waits.discard(scope)
+        if scope.cancelled_caught:
+            self._check_not_stopped()
+
+    def _check_not_stopped(self) -> None:
+        if self._stopped is not None:
+            raise RunStopped(self._stopped)
+
+    def _failure(self, fault: Fault, attempts: int) -> EpisodeError | RunStopped:
+        status = f" with {fault.status}" if fault.status else ""
+        times = f" after {attempts} attempts" if attempts > 1 else ""
+        account = f"{self.info.name} at {self._target.address} failed{status}{times}: {self._quote(fault)}."
+        if fault.kind in _RUN_MENDS:
+            mend = _RUN_MENDS[fault.kind].format(variable=self._target.key_variable)
+        elif _too_long(fault):
+            mend = f"It asks for a pause of {fault.wait:.0f} s. Run the same command again after that."
+        else:
+            return EpisodeError(f"{account} {_EPISODE_MENDS.get(fault.kind, '')}".strip())
+        self._stopped = self._stopped or f"{account} {mend}"
+        for scope in self._waits:
+            scope.cancel()
+        return RunStopped(self._stopped)
+
+    def _quote(self, fault: Fault) -> str:
+        # Redact first: cutting could leave half of a key, which would no longer be recognised.
+        words = " ".join(self._redactor.message(fault.message).split())[:_QUOTE_LENGTH]
+        return "".join(filter(str.isprintable, words)).rstrip(".") or "no message"
+
+
+def _too_long(fault: Fault) -> bool:
+    return fault.kind in _PASSING and fault.wait is not None and fault.wait > LONGEST_PAUSE

@@ -1,0 +1,126 @@
+"""Noticing a server that answers 200 and yet spoils the experiment."""
+
+import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from herakit.engine.messages import Reply, Request
+from herakit.engine.models.target import Target
+from herakit.engine.models.wire import as_record
+from herakit.engine.values import freeze, to_text
+
+# The key in `Reply.native` that marks a reply to a prompt which the server seems to have cut.
+SUSPECTED_TRUNCATION = "suspected_truncation"
+
+_REPLIES_WITHOUT_A_CALL = 6
+_SMALLEST_WINDOW = 1024
+
+
+class Watch:
+    """Gives each kind of warning once."""
+
+    def __init__(self, target: Target, warn: Callable[[str], None]) -> None:
+        self._target, self._warn = target, warn
+        self._said: set[str] = set()
+        self._served_by = ""
+        self._has_called = False
+        self._replies_without_a_call = 0
+
+    def say(self, topic: str, warning: str) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            self._warn(f"{self._target.provider.name}:{self._target.model}: {warning}")
+
+    def inspect(self, request: Request, reply: Reply) -> Reply:
+        """The reply, marked if its prompt seems to have been cut."""
+        earlier = [message for message in request.messages if isinstance(message, Reply)]
+        self._check_model(reply, earlier)
+        if reply.stop == "overflow" and not earlier:
+            self.say(
+                "window",
+                "even a first request does not fit the context window. Give the server a larger window, "
+                "or lower `max_reply_tokens`, which some servers count against it.",
+            )
+        # A server may leave the tools out of a side question, which makes its token count no guide.
+        if request.question is not None:
+            return reply
+        self._check_tools(request, reply, earlier)
+        if not _seems_cut(request, reply, earlier):
+            return reply
+        self.say(
+            "cut",
+            "the server counts fewer prompt tokens than it was sent, so it seems to cut long prompts, and "
+            "the model is scored on text it never saw. Raise the server's context window "
+            "(Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size) and run again with a new --log.",
+        )
+        return replace(reply, native=freeze(as_record(reply.native) | {SUSPECTED_TRUNCATION: True}))
+
+    def _check_model(self, reply: Reply, earlier: list[Reply]) -> None:
+        served = reply.served_by
+        if not served:
+            return
+        if not self._served_by:
+            self._served_by = served
+            asked, got = _stem(self._target.model), _stem(served)
+            if asked not in got and got not in asked:
+                self.say("other", f"the server answers as {served!r}. Check that this is the model you mean.")
+        # The history reaches back before a resume, which this object's memory does not.
+        before = {self._served_by, *(message.served_by for message in earlier)} - {"", served}
+        if before:
+            self.say(
+                "changed",
+                f"the model behind this name changed from {min(before)!r} to {served!r}, so the results mix "
+                "two models. Name an exact version and run again.",
+            )
+
+    def _check_tools(self, request: Request, reply: Reply, earlier: list[Reply]) -> None:
+        self._has_called = self._has_called or any(message.calls for message in (reply, *earlier))
+        if self._has_called or not request.tools or reply.stop not in ("done", "bad_call"):
+            return
+        self._replies_without_a_call += 1
+        never_calls = self._replies_without_a_call >= _REPLIES_WITHOUT_A_CALL
+        if self._target.settings.tool_mode == "json":
+            if never_calls:
+                self.say(
+                    "tools", "no reply fits the JSON schema. Use a server that honours `response_format`."
+                )
+            return
+        mend = "Give the server a chat template and a tool parser that fit the model"
+        mend += ", or use --tool-mode json." if self._target.provider.name == "openai" else "."
+        if reply.stop == "bad_call":
+            self.say(
+                "tools", f"a tool call came back unread, so the server's tool parser may be wrong. {mend}"
+            )
+        elif never_calls or _lacks_tools(request, reply):
+            self.say("tools", f"no reply has called a tool, and the server seems to drop the tools. {mend}")
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"latest|[^a-z0-9]", "", name.lower().rsplit("/", 1)[-1])
+
+
+def _characters(request: Request) -> int:
+    return len(request.system) + sum(len(message.text) for message in request.messages)
+
+
+def _lacks_tools(request: Request, reply: Reply) -> bool:
+    # Prose takes a token for every 4 or 5 characters, and a template may halve a schema.
+    fewest = _characters(request) / 5 + len(to_text(request.tools)) / 8
+    return reply.usage is not None and reply.usage.input < fewest
+
+
+def _seems_cut(request: Request, reply: Reply, earlier: list[Reply]) -> bool:
+    if reply.usage is None:
+        return False
+    counted = reply.usage.input
+    if counted >= _SMALLEST_WINDOW and counted < _characters(request) / 12:
+        return True
+    previous = earlier[-1].usage if earlier else None
+    if previous is None or previous.input < _SMALLEST_WINDOW:
+        return False
+    if counted == previous.input:
+        return True
+    # Providers drop earlier reasoning from the prompt, so it can shrink by that much with nothing lost.
+    droppable = sum(message.usage.output for message in earlier if message.usage and message.native)
+    return counted < previous.input - droppable
