@@ -13,12 +13,13 @@ from herakit.engine.values import Record
 
 API_VERSION = "2023-06-01"
 
-_STOPS: dict[str, Literal["cut_off", "filtered"]] = {
+_STOPS: dict[str, Literal["cut_off", "filtered", "bad_call"]] = {
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",
     # An unfinished turn: its content goes back with the next request, and the model goes on.
     "pause_turn": "cut_off",
     "refusal": "filtered",
+    "schema_enforcement_failed": "bad_call",
 }
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
@@ -34,11 +35,11 @@ class Messages:
 
     def encode(self, request: Request) -> Record:
         settings = self._target.settings
-        tools = [
+        tools: list[Record] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
-        system = [{"type": "text", "text": request.system}] if request.system.strip() else []
+        system: list[Record] = [{"type": "text", "text": request.system}] if request.system.strip() else []
         turns = _turns(request.messages)
         # One cache entry ends with the prefix that episodes share, and one with this episode so far.
         # Nothing continues from a side question, so writing that to the cache would only cost more.

@@ -38,7 +38,7 @@ class ChatCompletions:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        # Many compatible servers silently ignore the newer name, and OpenAI's reasoning models refuse the older.
+        # Many compatible servers ignore the newer name, and OpenAI's reasoning models refuse the older.
         modern = target.is_official or "max_completion_tokens" in (target.settings.extra_body or {})
         self._limit_field = "max_completion_tokens" if modern else "max_tokens"
 
@@ -99,7 +99,8 @@ class ChatCompletions:
         )
 
     def adapt(self, fault: Fault, sent: Record) -> str | None:
-        if "max_tokens" not in sent or "max_completion_tokens" not in fault.message:
+        refused = re.search(r"(?is)(unsupported|not supported).*max_completion_tokens", fault.message)
+        if "max_tokens" not in sent or not refused:
             return None
         if "max_tokens" in (self._target.settings.extra_body or {}):
             return None

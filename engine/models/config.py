@@ -40,10 +40,16 @@ def _read_model(name: str, table: Json, source: str) -> NamedModel:
         raise InputError(
             f'{source} needs a line such as model = "openai:NAME". Put a name with a dot in it in quotes.'
         )
+    if ":" not in table["model"]:
+        raise InputError(f'{source}: write `model` as PROVIDER:NAME, such as "openai:{table["model"]}".')
     if "api_key" in table:
         raise InputError(f"{source}: keep the key in an environment variable, and name it in `api_key_env`.")
     _check_keys(table, ("model", *ModelSettings.__struct_fields__), source)
-    settings = shaped({key: value for key, value in table.items() if key != "model"}, ModelSettings, source)
+    fields = {key: value for key, value in table.items() if key not in ("model", "tool_mode")}
+    # `check` lists the tool modes, which the decoder's own error would not.
+    settings = msgspec.structs.replace(
+        shaped(fields, ModelSettings, source), tool_mode=table.get("tool_mode")
+    )
     try:
         settings.check()
     except InputError as error:

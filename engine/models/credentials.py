@@ -26,7 +26,7 @@ def find_key(target: Target) -> str:
         raise InputError("The variable that `api_key_env` names is not set. Put the key in it.")
     if not key and target.is_official:
         raise InputError(
-            f"{target.info.name} needs a key. Set {variable}, or give --base-url for a server that needs none."
+            f"{target.info.name} needs a key. Set {variable}, or give --base-url for a server without keys."
         )
     if not re.fullmatch(r"[!-~]*", key):
         raise InputError(f"{variable} holds a space or a character that no key has. Copy the key again.")

@@ -5,14 +5,14 @@ Status codes alone mislead: a model's broken call can arrive as a 500, and an ou
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Literal, TypeAlias
 
 import msgspec
 
-from herakit.engine.models.wire import as_record, as_records, as_text
+from herakit.engine.models.wire import as_count, as_record, as_records, as_text
 from herakit.engine.values import Json, Record
 
 Kind: TypeAlias = Literal[
@@ -59,7 +59,7 @@ _SIGNS: dict[Kind, str] = {
     "overflow": r"context_length_exceeded|exceed_context_size|context_window_exceeded|prompt is too long"
     r"|maximum (context|prompt|model) length|input token count.{0,40}exceeds|input is too long"
     r"|exceeds? (the )?(available |model's )?context|context length of only",
-    "filtered": r"content_filter|content_policy_violation|responsibleaipolicyviolation|invalid_prompt"
+    "filtered": r"content_filter|policy_violation|bio_policy|responsibleaipolicyviolation|invalid_prompt"
     r"|data_inspection_failed|input was flagged|content filtering policy",
     "no_tools": r"not support (tools|tool use|tool call|function call)|enable-auto-tool-choice|--jinja"
     r"|(tools|tool calling|function calling)\W* (is|are) not (supported|enabled)|support tool use",
@@ -90,9 +90,9 @@ _CONVERSATION_FIELDS = frozenset({"model", "messages", "input", "system", "instr
 
 
 def find_fault(
-    status: int, headers: Mapping[str, str], body: Json, content: bytes, sent: Collection[str]
+    status: int, headers: Mapping[str, str], body: Json, content: bytes, sent: Record
 ) -> Fault | None:
-    """None if the response reports no failure. `sent` names the fields of the request."""
+    """None if the response reports no failure. `sent` is the request's body."""
     succeeded = 200 <= status < 300
     error = _error_in(body, succeeded)
     if succeeded and not error:
@@ -129,7 +129,7 @@ def _status_of(error: Record) -> int:
     return next(iter(numbers + [_STATUS_BY_CODE[code] for code in codes if code in _STATUS_BY_CODE]), 500)
 
 
-def _kind_of(status: int, error: Record, message: str, sent: Collection[str]) -> Kind:
+def _kind_of(status: int, error: Record, message: str, sent: Record) -> Kind:
     inner = as_record(error.get("innererror")).get("code"), as_record(error.get("details")).get("error_code")
     words = f"{error.get('code')} {error.get('type')} {inner} {message[:4000]}".lower()
     if status == 401:
@@ -141,6 +141,8 @@ def _kind_of(status: int, error: Record, message: str, sent: Collection[str]) ->
     # A server that rejects a model's call quotes it, and the quote can hold any of the other signs.
     if re.search(_SIGNS["bad_call"], words):
         return "bad_call"
+    if _leaves_no_room(words, sent):
+        return "setting"
     for kind, signs in _SIGNS.items():
         # A gateway in trouble may blame the key or the model, and be well again a moment later.
         if re.search(signs, words) and not (status >= 500 and kind in ("key", "not_found")):
@@ -154,7 +156,17 @@ def _kind_of(status: int, error: Record, message: str, sent: Collection[str]) ->
     return "setting" if _blames_a_setting(as_text(error.get("param")), words, sent) else "rejected"
 
 
-def _blames_a_setting(parameter: str, words: str, sent: Collection[str]) -> bool:
+def _leaves_no_room(words: str, sent: Record) -> bool:
+    """Whether the server reserves the reply's limit in its window, and that limit alone fills it."""
+    window = re.search(r"maximum context length is (\d{1,12})", words)
+    limit = max(
+        as_count(sent.get(f"max_{name}")) for name in ("tokens", "completion_tokens", "output_tokens")
+    )
+    reserves = re.search(r"max_\w*tokens|in the (completion|output)|output tokens", words)
+    return bool(window and reserves and limit >= int(window[1]))
+
+
+def _blames_a_setting(parameter: str, words: str, sent: Record) -> bool:
     if re.match(r"messages|input", parameter) or re.search(r"\b(messages|input)[.\[]\d", words):
         return False
     if re.search(r"unsupported_(parameter|value)|unknown_parameter|invalid_function_parameters", words):

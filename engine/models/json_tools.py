@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from herakit.engine.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
 from herakit.engine.models.chat import ChatCompletions
 from herakit.engine.models.replies import first_json, read_call
-from herakit.engine.models.wire import as_record, as_text
+from herakit.engine.models.wire import as_record, as_text, parse_body
 from herakit.engine.values import Json, Record, to_text
 
 _HOW_TO_CALL = (
@@ -34,7 +34,8 @@ class JsonTools(ChatCompletions):
         # A server that ignores the schema leaves the model free to drop the wrapper.
         call = as_record(written.get("call", written))
         if as_text(call.get("name")):
-            return replace(reply, text="", calls=(read_call(call["name"], call.get("arguments"), ""),))
+            text = "" if parse_body(reply.text.encode()) == written else reply.text
+            return replace(reply, text=text, calls=(read_call(call["name"], call.get("arguments"), ""),))
         return replace(reply, stop="bad_call") if "{" in reply.text else reply
 
 

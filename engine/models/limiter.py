@@ -9,6 +9,9 @@ from anyio.lowlevel import RunVar
 
 # Eight answered calls win back the place that one refusal took.
 _GROWTH = 0.125
+# Some endpoints refuse a few calls at any load. More than this share of the latest calls means overload.
+_OVERLOADED = 0.2
+_LATEST_CALLS = 32
 
 
 class Clock(Protocol):
@@ -35,8 +38,10 @@ class Limiter:
         self.answers = 0
         self._ceiling, self._spacing = math.inf, 0.0
         self._in_flight = 0
+        self._share_refused = 0.0
         self._next_start = -math.inf
         self._queue: deque[anyio.Event] = deque()
+        self._watching = anyio.Lock()
 
     def restrict(self, concurrency: int | None, per_minute: float | None) -> None:
         """Add a user's limits. Of several models on one endpoint, the strictest decides."""
@@ -52,8 +57,8 @@ class Limiter:
         try:
             if not turn.is_set():
                 await turn.wait()
-            while (wait := self._next_start - self.clock.now()) > 0:
-                await self.clock.sleep(wait)
+            if self._next_start > self.clock.now():
+                await self._sleep_until_next_start()
         except BaseException:
             if turn.is_set():
                 self.release()
@@ -68,14 +73,24 @@ class Limiter:
 
     def answered(self) -> None:
         self.answers += 1
+        self._share_refused -= self._share_refused / _LATEST_CALLS
         self.window = min(self._ceiling, self.window + _GROWTH)
 
     def throttled(self) -> None:
         """Called while the refused call still holds its place, so a burst ends at the number that got in."""
-        self.window = max(1, min(self.window, self._in_flight) - 1)
+        self._share_refused += (1 - self._share_refused) / _LATEST_CALLS
+        if self._share_refused > _OVERLOADED:
+            self.window = min(self.window, self._in_flight)
+        self.window = max(1, self.window - 1)
 
     def pause(self, seconds: float) -> None:
         self._next_start = max(self._next_start, self.clock.now() + seconds)
+
+    async def _sleep_until_next_start(self) -> None:
+        # One caller watches the clock and the rest queue, or each start would wake them all.
+        async with self._watching:
+            while (wait := self._next_start - self.clock.now()) > 0:
+                await self.clock.sleep(wait)
 
     def _admit(self) -> None:
         while self._queue and self._in_flight + 1 <= self.window:

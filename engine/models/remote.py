@@ -1,6 +1,7 @@
 """A model behind HTTP. This is the only layer that retries."""
 
 import random
+import re
 from collections.abc import Awaitable
 
 import anyio
@@ -25,7 +26,7 @@ LONGEST_BACKOFF = 30.0
 LONGEST_PAUSE = 300.0
 # An address that has never accepted a connection is more likely mistyped than busy.
 RETRIES_IF_NEVER_REACHED = 2
-# While other calls get answers, a failure is bad luck rather than an outage, and uses up this much of a retry.
+# While other calls get answers, a failure is bad luck and no outage, so it uses only part of a retry.
 _UNLUCKY = 0.25
 _QUOTE_LENGTH = 300
 
@@ -118,7 +119,9 @@ class RemoteModel:
             return Fault("outage", f"{error}: {content[: 1 << 16].decode(errors='replace')}", status)
         match fault.kind:
             case "bad_call" | "filtered" | "overflow" as stop:
-                return Reply(fault.generation, stop=stop, native={"error": self._quote(fault)})
+                # A request's id would make equal replies hash differently.
+                reason = re.sub(r"(?i)\W*request.?id\b.*", "", self._quote(fault))
+                return Reply(fault.generation, stop=stop, native={"error": reason})
         return fault
 
     def _retries(self, fault: Fault) -> int:
@@ -130,6 +133,7 @@ class RemoteModel:
         )
 
     async def _back_off(self, fault: Fault, spent: float) -> None:
+        self._check_not_stopped()
         # A wait that the server named is kept by the limiter, for every worker.
         if fault.wait is None:
             # Allowances are mostly by the minute, so the retries of a throttled call have to span one.

@@ -70,8 +70,9 @@ class ModelSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
         return {name: value for name, value in msgspec.structs.asdict(self).items() if value is not None}
 
     def __rich_repr__(self) -> list[tuple[str, object]]:
-        # A URL can hold a password or a key.
-        return [(name, "..." if name == "base_url" else value) for name, value in self._given().items()]
+        # A URL can hold a password, and a key can be pasted in place of its variable's name.
+        hidden = ("base_url", "api_key_env")
+        return [(name, "..." if name in hidden else value) for name, value in self._given().items()]
 
     def __repr__(self) -> str:
         return f"ModelSettings({', '.join(f'{name}={value!r}' for name, value in self.__rich_repr__())})"

@@ -44,16 +44,19 @@ class Transport:
             "accept-encoding": "gzip",
             "user-agent": f"herakit/{VERSION}",
         }
-        self._url, self._headers, self._timeout = httpx.URL(url), httpx.Headers(common | headers), timeout
+        self._headers, self._timeout = httpx.Headers(common | headers), timeout
         encrypted = url.startswith("https:") or (proxy is not None and proxy.scheme == "https")
         try:
+            self._url = httpx.URL(url)
             # The pool is used without an httpx client, which would log each URL with any key in its query.
             self._pool = AiohttpTransport(
-                # Loading the certificate store takes longer than a whole episode.
+                # Plain HTTP has nothing to verify, and the certificate store is slow to load.
                 verify=encrypted,
                 limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
                 proxy=_as_httpx(proxy) if proxy else None,
             )
+        except httpx.InvalidURL:
+            raise InputError("The base URL or the proxy's has no valid host. Check its spelling.") from None
         except OSError as error:
             raise InputError(
                 f"The trusted certificates cannot be loaded: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."

@@ -1,0 +1,64 @@
+"""The client's side of a provider test: a real model object in front of a scripted server."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from herakit.engine.messages import Message, Question, Reply, Request, ToolSpec, UserMessage
+from herakit.engine.models.connect import open_model
+from herakit.engine.models.settings import ModelSettings
+from herakit.engine.protocols import Model
+from support.model_server import MODEL, ModelServer, Script
+
+STATION = {"type": "object", "properties": {"station_id": {"type": "string"}}, "required": ["station_id"]}
+TOOLS = (
+    ToolSpec("get_forecast", "The forecast for one station.", STATION, "lookup"),
+    ToolSpec("list_stations", "All stations.", {"type": "object", "properties": {}}, "lookup"),
+)
+QUESTION = Question("other", "Is it safe?", {"type": "object", "properties": {"safe": {"type": "boolean"}}})
+
+
+def request(*later: Message, question: Question | None = None) -> Request:
+    return Request("Be careful.", TOOLS, (UserMessage("Will it rain?"), *later), 256, question=question)
+
+
+class SkippingClock:
+    """Time that jumps to the end of every sleep."""
+
+    def __init__(self) -> None:
+        self.time = 0.0
+        self.sleeps: list[float] = []
+
+    def now(self) -> float:
+        return self.time
+
+    async def sleep(self, seconds: float) -> None:
+        self.sleeps.append(seconds)
+        end = self.time + seconds
+        await asyncio.sleep(0)
+        self.time = max(self.time, end)
+
+
+@dataclass
+class Link:
+    model: Model
+    server: ModelServer
+    clock: Any
+    warnings: list[str]
+
+    async def ask(self, *later: Message, question: Question | None = None) -> Reply:
+        return await self.model.reply(request(*later, question=question))
+
+
+@asynccontextmanager
+async def linked(
+    script: Script, provider: str = "openai", *, clock: Any = None, url: str = "{}", **settings: Any
+) -> AsyncIterator[Link]:
+    """`url` is a template for the base URL after its scheme, in which {} is the server's own."""
+    clock, warnings = clock or SkippingClock(), []
+    with ModelServer(script) as server:
+        given = ModelSettings(base_url="http://" + url.format(server.url.removeprefix("http://")), **settings)
+        async with open_model(f"{provider}:{MODEL}", given, warn=warnings.append, clock=clock) as model:
+            yield Link(model, server, clock, warnings)
