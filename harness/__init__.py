@@ -1,1 +1,1 @@
-"""Harnesses: folders of instructions, settings and hooks around a fixed model. None can see a world's state."""
+"""Harnesses: instructions, settings and hooks around a fixed model. None can see a world's state."""

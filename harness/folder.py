@@ -16,6 +16,7 @@ from herakit.engine.values import Blob, Json, Record
 from herakit.harness.history import History
 from herakit.harness.mechanism import Context, Settings
 from herakit.harness.mechanisms import MECHANISMS
+from herakit.harness.script.outline import read_outline
 from herakit.harness.settings import (
     FORMAT,
     Manifest,
@@ -61,12 +62,14 @@ class HarnessFiles(msgspec.Struct, frozen=True):
 
     @property
     def length(self) -> int:
-        """The characters of its instructions, its playbook and the descriptions of its mechanisms' tools."""
+        """The characters of its instructions, its playbook and the descriptions of its tools."""
         brief = Brief("", "", (ToolSpec("look", "", {}, "lookup"), ToolSpec("change", "", {}, "commit")), {})
         context = Context(brief, History(brief), _no_answer)
         tools = (tool for name, s in self.switched_on for tool in MECHANISMS[name].start(s, context).tools)
         playbook = self.playbook if "playbook" in self.mechanisms else ""
-        return len(self.instructions) + len(playbook) + sum(len(tool.description) for tool in tools)
+        scripted = read_outline(self.hooks, f"{self.name}/{HOOKS}").tools if self.hooks else ()
+        descriptions = [tool.description for tool in tools] + [tool.description for tool in scripted]
+        return sum(map(len, [self.instructions, playbook, *descriptions]))
 
     @classmethod
     def from_content(cls, content: Json, name: str) -> "HarnessFiles":

@@ -40,7 +40,7 @@ def numbers_in(text: str) -> list[Decimal]:
     return [Decimal(token) for token in tokens(text) if token[-1].isdecimal()]
 
 
-def _scalar_tokens(value: Json) -> list[str]:
+def scalar_tokens(value: Json) -> list[str]:
     if isinstance(value, float):
         return [number_token(Decimal(repr(value)))]
     return tokens(value if isinstance(value, str) else to_text(value))
@@ -113,6 +113,6 @@ class Corpus:
                 yield from self._read(item, path)
         else:
             # An empty text is quoted like any other empty value.
-            found = _scalar_tokens(value) or [EMPTY]
+            found = scalar_tokens(value) or [EMPTY]
             self._keys[tuple(found)].add(path)
             yield from found

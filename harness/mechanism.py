@@ -9,7 +9,7 @@ import msgspec
 from herakit.engine.messages import Call, Note, Result, ToolSpec
 from herakit.engine.outcomes import Failure
 from herakit.engine.protocols import Ask, Brief
-from herakit.engine.report import Report
+from herakit.engine.report import SUBMIT, Report
 from herakit.engine.schemas import schema_of
 from herakit.engine.values import Record
 from herakit.harness.history import History, Observation
@@ -30,11 +30,13 @@ class Context(msgspec.Struct, frozen=True):
     history: History
     ask: Ask
     playbook: str = ""
+    _own_names: set[str] = msgspec.field(default_factory=set)
 
     def own_tool(self, name: str, description: str, parameters: Record) -> ToolSpec:
-        """A tool of the harness, renamed if the world has one of that name."""
-        while name in self.history.tools:
+        """A tool of the harness, renamed if its name is taken."""
+        while name in self.history.tools or name in self._own_names or name == SUBMIT:
             name = f"harness_{name}"
+        self._own_names.add(name)
         return ToolSpec(name, description, parameters, "harness")
 
 

@@ -8,7 +8,7 @@ from herakit.engine.errors import HerakitError
 from herakit.engine.messages import Call, Note, NoteKind, Result
 from herakit.engine.protocols import Ask, Brief, Harness, Hooks
 from herakit.engine.report import Report
-from herakit.harness.folder import HarnessFiles
+from herakit.harness.folder import HOOKS, HarnessFiles
 from herakit.harness.history import History
 from herakit.harness.mechanism import Context, HookFailed, Mechanism
 from herakit.harness.mechanisms import MECHANISMS
@@ -34,7 +34,13 @@ MOST_SPECIFIC_FIRST: tuple[NoteKind, ...] = (
 @asynccontextmanager
 async def open_harness(files: HarnessFiles) -> AsyncIterator[Harness]:
     """The harness, ready for any number of episodes at once. A faulty hooks.py raises InputError here."""
-    yield _OpenHarness(files, None)
+    if files.hooks is None:
+        yield _OpenHarness(files, None)
+        return
+    from herakit.harness.script.hooks import open_script
+
+    async with open_script(files.hooks, f"{files.name}/{HOOKS}") as script:
+        yield _OpenHarness(files, script)
 
 
 class _OpenHarness:
@@ -85,6 +91,9 @@ class _ComposedHooks:
         used = await self._attempt(owner, owner.use_tool(call)) if owner in self._parts else None
         if used is None:
             return Result("This tool has failed.", "unavailable"), (self._failure,) if self._failure else ()
+        if used[0].error is None:
+            # What a solver found can be quoted and reported like any other result.
+            self._history.sources[call.name].add(used[0].value)
         return used
 
     async def _each(
@@ -106,7 +115,7 @@ class _ComposedHooks:
             self._parts.remove(part)
             crash = f"{type(part).__name__}: {type(error).__name__}: {error}"
             reason = str(error) if isinstance(error, HookFailed) else crash
-            text = f"A check of the harness failed ({reason}), so nothing more may be changed. Lookups still work."
+            text = f"A check failed ({reason}), so nothing more may be changed. Lookups still work."
             self._failure = self._failure or note("hook-failed", text)
             return None
 

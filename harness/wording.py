@@ -13,8 +13,8 @@ MAX_ABOUT = 8
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
 _FILLER = frozenset(
     "a about all an and any are as at be but by can cannot could do fetch find for from get has have if in "  # noqa: SIM905
-    "id is it its list look lookup my no not of on one or our read return search show so that the their there "
-    "this to tool up was we were what when which will with you your".split()
+    "id is it its list look lookup my no not of on one or our read return search show so that the their "
+    "there this to tool up was we were what when which will with you your".split()
 )
 
 

@@ -4,7 +4,18 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 from herakit.harness.mechanism import MechanismKind
-from herakit.harness.mechanisms import permit, playbook, recovery
+from herakit.harness.mechanisms import (
+    constraints,
+    effects,
+    ledger,
+    links,
+    permit,
+    playbook,
+    recovery,
+    repeats,
+    scope,
+    tracing,
+)
 
 __all__ = ["MECHANISMS", "MechanismKind"]
 
@@ -13,6 +24,13 @@ MECHANISMS: Mapping[str, MechanismKind] = MappingProxyType(
     {
         "permit": permit.KIND,
         "recovery": recovery.KIND,
+        "tracing": tracing.KIND,
+        "links": links.KIND,
+        "repeats": repeats.KIND,
+        "effects": effects.KIND,
+        "constraints": constraints.KIND,
+        "scope": scope.KIND,
+        "ledger": ledger.KIND,
         "playbook": playbook.KIND,
     }
 )

@@ -41,19 +41,25 @@ class Permit(Mechanism[PermitSettings]):
         self._held: dict[bytes, Call] = {}
         # Why each permit that once existed no longer does.
         self._lapsed: dict[bytes, str] = {}
+        self._asked_bare: set[bytes] = set()
+        # The latest commit that the agent tried, while it has not run.
+        self._not_run: str | None = None
 
     async def compose(self) -> str:
         if not self._guarded:
             return ""
         return (
-            f"Each call of {ticked(self._guarded)} needs its own permit from `{self._tool.name}`. Finish your "
-            "lookups first, because a new result cancels a permit. You can ask for a permit and make the call "
-            "in the same reply, in that order."
+            f"Each call of {ticked(self._guarded)} needs its own permit from `{self._tool.name}`. "
+            "Finish your lookups first, because a new result cancels a permit. You can ask for a permit "
+            "and make the call in the same reply, in that order."
         )
 
     async def review_call(self, call: Call) -> Note | None:
         key = self.history.key(call)
-        if call.name not in self._guarded or key in self._held:
+        if call.name not in self._guarded:
+            return None
+        self._not_run = call.name
+        if key in self._held:
             return None
         near = next((held for held in self._held.values() if held.name == call.name), None)
         other = f"Your permit is for other arguments: {short(near.arguments, 200)}." if near else None
@@ -62,6 +68,8 @@ class Permit(Mechanism[PermitSettings]):
         return note("permit", f"{reason} {mend}", [self._tool.name])
 
     async def observe(self, seen: Observation) -> tuple[Note, ...]:
+        if seen.kind == "commit":
+            self._not_run = None
         # A permit is spent when its call runs, so one that another mechanism sends back keeps it.
         key = self.history.key(seen.call)
         if self._held.pop(key, None):
@@ -95,6 +103,10 @@ class Permit(Mechanism[PermitSettings]):
             ), ()
         wanted = Call(name, asked.arguments)
         key = self.history.key(wanted)
+        if not asked.requirements and key not in self._asked_bare:
+            self._asked_bare.add(key)
+            text = "No permit: you listed no requirement. List what must hold for this call to be right."
+            return Result({"granted": False}), (note("permit", text, [self._tool.name]),)
         if refusal := self._refusal(asked.requirements, "No permit."):
             self._held.pop(key, None)
             self._lapsed[key] = "The permit for this call was refused."
@@ -104,6 +116,10 @@ class Permit(Mechanism[PermitSettings]):
         return Result({"granted": True}), ()
 
     async def review_report(self, report: Report) -> Note | None:
+        if report.status == "completed" and self._not_run:
+            # This is what asking, committing and reporting in one reply comes to when the permit is refused.
+            text = f"Your last `{self._not_run}` was not run. Report 'completed' only if it is not needed."
+            return note("effect", text, [self._not_run])
         if not self.settings.reports or report.status != "completed" or self.history.era:
             return None
         answer = await self.context.ask(Question("requirements", QUESTION, form_schema(Review)))

@@ -66,7 +66,7 @@ class Recovery(Mechanism[RecoverySettings]):
         return sorted(scores, key=scores.__getitem__, reverse=True)[: self.settings.max_sources]
 
     def _missing(self) -> set[str]:
-        """Words for what the lookups did not give: the tools that failed or found nothing, and null fields."""
+        """Words for what lookups did not give: the tools that failed or found nothing, and null fields."""
         missing: set[str] = set()
         for *_, seen in self.history.by_call.values():
             if seen.kind != "lookup" or seen.result.error == "invalid":
