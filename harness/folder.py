@@ -198,7 +198,7 @@ def _bounded(text: str, file: str) -> str:
 
 
 def _prose(text: str, file: str) -> str:
-    lines = unicodedata.normalize("NFC", _bounded(text, file)).split("\n")
+    lines = unicodedata.normalize("NFC", _bounded(text, file)).replace("\N{NO-BREAK SPACE}", " ").split("\n")
     return "\n".join(line.rstrip() for line in lines).strip()
 
 

@@ -16,6 +16,7 @@ _BREAK = re.compile(r"\.\.\.|[;\n{}\[\]]|,(?!\d{3}(?!\d))")
 _PAIR = re.compile(r"([^:=]+)[:=](.+)")
 _SPELLINGS = {"none": "null", "nil": "null"}
 EMPTY = "[]"
+LONG_QUOTE = 16
 
 
 def tokens(text: str) -> list[str]:
@@ -56,6 +57,8 @@ class Corpus:
         # Each scalar, with the keys that lead to it.
         self._keys: defaultdict[tuple[str, ...], set[frozenset[str]]] = defaultdict(set)
         self._numbers: set[Decimal] = set()
+        # Texts that are empty or all signs, such as "-".
+        self._wordless: set[str] = set()
 
     def add(self, value: Json) -> None:
         self._waiting.append(value)
@@ -68,7 +71,13 @@ class Corpus:
     def holds(self, quote: str) -> bool:
         """Whether the quote occurs whole, or each of its fragments does, as in `status: paid, total: 12`."""
         self._catch_up()
-        if self._has_run(tokens(quote)):
+        said = tokens(quote)
+        if not said:
+            return quote.strip().strip("\"'") in self._wordless
+        # A long quote may have been cut off in the middle of a word.
+        if self._has_run(said) or (
+            len(said) > LONG_QUOTE and said[-1].isalpha() and self._has_run(said[:-1])
+        ):
             return True
         marked = re.sub(r"\[\s*\]|\{\s*\}", "\0", quote.replace("\N{HORIZONTAL ELLIPSIS}", "..."))
         parts = [part.replace("\0", EMPTY) for part in _BREAK.split(marked)]
@@ -112,7 +121,8 @@ class Corpus:
             for item in value:
                 yield from self._read(item, path)
         else:
-            # An empty text is quoted like any other empty value.
-            found = scalar_tokens(value) or [EMPTY]
+            found = scalar_tokens(value)
+            if not found:
+                self._wordless.add(value.strip())
             self._keys[tuple(found)].add(path)
             yield from found

@@ -23,6 +23,8 @@ class Manifest(msgspec.Struct, frozen=True):
 
 
 def read_manifest(text: str, source: object) -> Manifest:
+    # Text pasted from a web page or a chat brings no-break spaces and a code fence with it.
+    text = re.sub(r"(?m)^```\w*$", "", text.replace("\N{NO-BREAK SPACE}", " "))
     tables = _by_plain_key(parse_toml(text, source), source)
     if "format" not in tables:
         raise InputError(f"{source} does not give its format. Add `format = {FORMAT}` as its first line.")

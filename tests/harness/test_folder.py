@@ -25,6 +25,7 @@ def folder(path: Path, manifest: str = CLEAN, **texts: str) -> Path:
     [
         "\ufeff" + CLEAN.replace("\n", "  # why\r\n"),
         CLEAN.upper(),
+        "```toml\n" + CLEAN.replace(" ", "\u00a0") + "```\n",
         'name = "mine"\nformat = "1"\n[recovery]\nretries = "3"\n[permit]\ncancel-on = " Changed"\n',
         CLEAN + 'enabled = "Yes"\nsources = "related"\n[links]\nenabled = false\npages = false\n',
         'format = 1\nlinks = false\npermit.cancel_on = "changed"\nrecovery = {retries = 3.0}\n',
@@ -105,3 +106,11 @@ def test_built_ins():
 def test_the_sandbox_and_the_solver_are_imported_only_on_use():
     code = "import sys, herakit.harness.runtime; print({'z3', 'pydantic_monty'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_reference_gives_every_setting_with_its_default():
+    rows = (EXAMPLE.parents[1] / "docs" / "harnesses.md").read_text(encoding="utf-8").splitlines()
+    for name, kind in MECHANISMS.items():
+        for setting in kind.settings.__struct_fields__:
+            default = json.dumps(getattr(kind.settings(), setting))
+            assert any(f"`{name}.{setting}`" in row and f"| `{default}` |" in row for row in rows), setting

@@ -135,6 +135,12 @@ def test_quotes_match_forgivingly(quote):
     assert Corpus(RESULT).holds(quote)
 
 
+def test_values_without_words_and_long_texts_cut_short_can_be_quoted():
+    prose = "a refund needs the approval of a manager " * 6
+    corpus = Corpus({"mark": "-", "note": "", "policy": prose})
+    assert all(map(corpus.holds, ["-", '""', 'note: ""', prose[:183]]))
+
+
 @pytest.mark.parametrize(
     "quote",
     ["125", "1250", "daily: 7", "ord-12", "deliver", "not delivered", "status: ord-1", "total: []", "..."],
