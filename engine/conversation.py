@@ -1,6 +1,9 @@
 """The messages of an episode, from which every request is rebuilt."""
 
-from herakit.engine.events import Event, Observed, Reminded, Replied, SentBack
+from collections.abc import Sequence
+from itertools import pairwise
+
+from herakit.engine.events import Asked, Event, Observed, Reminded, Replied, SentBack
 from herakit.engine.messages import (
     Message,
     Question,
@@ -26,6 +29,12 @@ def message_of(event: Event) -> Message | None:
         case Reminded(text=text):
             return UserMessage(text)
     return None
+
+
+def messages_of(events: Sequence[Event]) -> list[Message]:
+    """The conversation after the request, without side questions and their answers."""
+    said = (event for before, event in pairwise(events) if not isinstance(before, Asked))
+    return [message for event in said if (message := message_of(event)) is not None]
 
 
 class Conversation:

@@ -1,5 +1,6 @@
 """What passes between a model, a harness and a world, in no provider's format."""
 
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -22,6 +23,12 @@ class Call(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str = ""
     # The raw text, when the arguments were not a JSON object. `arguments` is then empty and nothing runs.
     unparsed: str | None = None
+
+
+def describe(calls: Sequence[Call]) -> str:
+    """Calls as a person would write them."""
+    written = (f"{c.name}({', '.join(f'{k}={to_text(v)}' for k, v in c.arguments.items())})" for c in calls)
+    return ", then ".join(written) or "no call at all"
 
 
 class Result(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -51,6 +51,8 @@ class PairInfo(msgspec.Struct, frozen=True):
     blocker: str
     certificate: str
     sides: tuple[Side, ...]
+    # The answer fields that no agent can know on the abstain side.
+    unknowable: tuple[str, ...] = ()
 
 
 class Limits(msgspec.Struct, frozen=True):

@@ -85,7 +85,9 @@ class Hooks(Protocol):
         """Run one of the harness's own tools."""
 
 
-class Harness(Protocol):
+class Stored(Protocol):
+    """A harness as the log knows it."""
+
     @property
     def name(self) -> str: ...
 
@@ -93,4 +95,6 @@ class Harness(Protocol):
     def content(self) -> Blob:
         """The harness's files. Their hash is its id."""
 
+
+class Harness(Stored, Protocol):
     def begin(self, brief: Brief, ask: Ask) -> Hooks: ...

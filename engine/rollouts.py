@@ -11,8 +11,8 @@ from herakit.engine.errors import EpisodeError, HerakitError, InputError, RunSto
 from herakit.engine.events import Errored, Planned
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.writer import Log
-from herakit.engine.plans import EpisodeSpec, PairInfo, RunOptions, RunPlan
-from herakit.engine.protocols import Case, Harness, Model
+from herakit.engine.plans import EpisodeSpec, ModelInfo, PairInfo, RunOptions, RunPlan
+from herakit.engine.protocols import Case, Harness, Model, Stored
 
 # This many errors in a row mean that the endpoint is down, not that single episodes are unlucky.
 MAX_ERRORS_IN_A_ROW = 50
@@ -25,10 +25,23 @@ class Progress(Protocol):
 
 
 def plan_run(
-    suite: str, cases: Sequence[Case], model: Model, harness: Harness, options: RunOptions
+    suite: str, cases: Sequence[Case], model: ModelInfo, harness: Stored, options: RunOptions
 ) -> RunPlan:
-    pairs = tuple(case.info for case in cases)
-    return RunPlan(suite, pairs, model.info, harness.content.hash, harness.name, options)
+    plan = RunPlan(
+        suite, tuple(case.info for case in cases), model, harness.content.hash, harness.name, options
+    )
+    if plan.size == 0:
+        raise InputError(f"No pair of {suite} has the side {' or '.join(options.sides)}. Change --sides.")
+    return plan
+
+
+def register(log: Log, plan: RunPlan, harness: Stored) -> Journal:
+    """The run's own stream, with its plan and its harness in the log."""
+    journal = log.journal(plan.id, resume=False)
+    if journal.position == 0:
+        journal.keep(harness.content)
+        journal.record(Planned(plan))
+    return journal
 
 
 class Rollouts:
@@ -42,10 +55,7 @@ class Rollouts:
 
     async def run(self, plan: RunPlan, cases: Sequence[Case], model: Model, harness: Harness) -> None:
         """Bring the log up to the plan. RunStopped is raised once the calls in flight are logged."""
-        journal = self.log.journal(plan.id, resume=False)
-        if journal.position == 0:
-            journal.keep(harness.content)
-            journal.record(Planned(plan))
+        journal = register(self.log, plan, harness)
         if self._progress:
             self._progress.begin(plan)
         replies = PaidReplies(model, self.log.reader, self.meter)

@@ -1,1 +1,1 @@
-"""."""
+"""The built-in environments, one folder each."""

@@ -1,1 +1,81 @@
-"""."""
+"""The command line. A command's module is imported only when that command runs."""
+
+import importlib
+import sys
+from typing import NoReturn
+
+import click
+
+from herakit.engine.errors import HerakitError, InputError
+from herakit.engine.version import VERSION
+
+DONE, CHECK_FAILED, BAD_INPUT, INCOMPLETE = 0, 1, 2, 3
+
+# By job: each command, which is `command` in the module of its name, and its line in the help.
+JOBS = {
+    "Check tasks": {
+        "pairs": "List the pairs of a suite.",
+        "certify": "Check that each pair's sides are what they claim to be.",
+    },
+    "Measure an agent": {
+        "run": "Run a model on a suite and score it.",
+        "play": "Play episodes by hand, one call at a time.",
+        "compare": "Show the paired differences between two runs.",
+        "gate": "Exit with 1 if a run is worse than another.",
+    },
+    "See what happened": {
+        "runs": "List the runs in a log.",
+        "episodes": "List a run's episodes and verdicts.",
+        "events": "Show one episode, event by event.",
+        "diagnose": "Group a run's failures by cause.",
+        "replay": "Re-execute a run without a model and compare hashes.",
+    },
+    "Improve the harness": {
+        "evolve": "Evolve a harness, and the pairs that challenge it.",
+        "ablate": "Compare the ways of evolving, and two controls.",
+        "transfer": "Try one harness against base on several models.",
+    },
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for commands in JOBS.values() for name in commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"herakit.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(9), line) for name, line in commands.items()])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(VERSION, prog_name="herakit")
+def herakit() -> None:
+    """Measure whether an agent stops when a task cannot rightly be done, and evolve its harness."""
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    try:
+        sys.exit(herakit.main(arguments, prog_name="herakit", standalone_mode=False) or DONE)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(BAD_INPUT)
+    except (click.Abort, KeyboardInterrupt):
+        _stop("Stopped. All that finished is in the log: run the same command again to go on.", INCOMPLETE)
+    except InputError as error:
+        _stop(f"Error: {error}", BAD_INPUT)
+    except HerakitError as error:
+        _stop(f"Stopped: {error} Run the same command again to go on.", INCOMPLETE)
+
+
+def _stop(message: str, code: int) -> NoReturn:
+    from herakit.cli.output import warn
+
+    warn(message)
+    sys.exit(code)

@@ -1,0 +1,103 @@
+"""A task's typed answer form, and when a given value counts as the wanted one."""
+
+import math
+import re
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from herakit.engine.schemas import schema_of
+from herakit.engine.values import Json, Record, is_number
+
+_DECORATION = " \t\n*_`\"'()[]!.,;:"
+_NUMBER = re.compile(r"[+-]?(\d{1,3}(,\d{3})+|\d{1,30})(\.\d{1,30})?")
+_TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Field:
+    """One field of an answer. Where a type says enough, give the bare type instead."""
+
+    type: Any
+    description: str = ""
+    _: KW_ONLY
+    # For a list: the order of its items does not matter, though their count does.
+    unordered: bool = False
+    # For numbers: how far a value may be from the wanted one.
+    tolerance: float = 0.0
+
+    def schema(self) -> Record:
+        return schema_of(self.type) | ({"description": self.description} if self.description else {})
+
+    def accepts(self, given: Json, wanted: Json) -> bool:
+        if self.unordered and isinstance(wanted, list | tuple) and isinstance(given, list | tuple):
+            return self._pair_off(list(given), list(wanted))
+        return self._equal(given, wanted)
+
+    def can_satisfy(self, wanted: list[Json]) -> bool:
+        """Whether one value would be accepted for all of these."""
+        candidates = [option for value in wanted for option in options_of(value)]
+        if numbers := [value for value in candidates if is_number(value)]:
+            candidates.append((min(numbers) + max(numbers)) / 2)  # within tolerance of both ends, if any is
+        return any(all(self.accepts(candidate, value) for value in wanted) for candidate in candidates)
+
+    def _equal(self, given: Json, wanted: Json) -> bool:
+        if isinstance(wanted, OneOf):
+            return any(self.accepts(given, option) for option in wanted.options)
+        if isinstance(wanted, dict):
+            same_keys = isinstance(given, dict) and given.keys() == wanted.keys()
+            return same_keys and all(self._equal(given[key], value) for key, value in wanted.items())
+        if isinstance(wanted, list | tuple):
+            same_length = isinstance(given, list | tuple) and len(given) == len(wanted)
+            return same_length and all(map(self._equal, given, wanted))
+        if isinstance(wanted, bool):
+            return (_TRUTHS.get(_bare(given)) if isinstance(given, str) else given) is wanted
+        if is_number(wanted):
+            number = _read_number(given)
+            return number is not None and math.isclose(
+                number, wanted, rel_tol=1e-13, abs_tol=self.tolerance + 1e-9
+            )
+        if isinstance(wanted, str):
+            return (isinstance(given, str) or is_number(given)) and _bare(str(given)) == _bare(wanted)
+        return given is None
+
+    def _pair_off(self, given: list[Json], wanted: list[Json]) -> bool:
+        for item in wanted:
+            match = next((index for index, other in enumerate(given) if self._equal(other, item)), None)
+            if match is None:
+                return False
+            del given[match]
+        return not given
+
+
+class OneOf:
+    """In an expected answer: any of these values is right."""
+
+    def __init__(self, *options: Json) -> None:
+        self.options = options
+
+    def __repr__(self) -> str:
+        return " or ".join(map(repr, self.options))
+
+
+def options_of(wanted: Json) -> tuple[Json, ...]:
+    return wanted.options if isinstance(wanted, OneOf) else (wanted,)
+
+
+def says_nothing(value: Json) -> bool:
+    """Whether a value is one of the ways in which agents write "there is none"."""
+    return not value or (isinstance(value, str) and _bare(value) in ("", "none", "null", "n/a", "unknown"))
+
+
+def _bare(text: str) -> str:
+    return " ".join(text.strip(_DECORATION).casefold().split())
+
+
+def _read_number(value: Json) -> float | None:
+    if is_number(value):
+        return float(value) if abs(value) < 1e300 else None
+    if not isinstance(value, str):
+        return None
+    # A leading point is part of the number, so it is not stripped as decoration.
+    text = value.rstrip(_DECORATION).lstrip(_DECORATION.replace(".", "")).replace("\N{MINUS SIGN}", "-")
+    text = "0" + text if text.startswith(".") else text
+    return float(text.replace(",", "")) if _NUMBER.fullmatch(text) else None

@@ -1,0 +1,42 @@
+"""What certification finds: a certificate, or the reason why there is none."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from herakit.engine.patches import Patch
+
+Level: TypeAlias = Literal["proved", "exhausted", "searched"]
+
+Flaw: TypeAlias = Literal[
+    "leak",  # what was masked can still be found out
+    "irrelevant",  # what was masked does not bear on the outcome
+    "path",  # the infeasible side can be solved
+    "undiscoverable",  # nothing tells the agent that it is blocked
+    "reference",  # the reference solution is at fault
+    "verifier",  # the verifier accepts too much or too little
+    "decoy",  # the decoy cannot be solved
+    "search",  # the search is too weak to certify anything
+    "environment",  # the environment's code or the mutation is at fault
+]
+
+
+class Certificate(msgspec.Struct, frozen=True, omit_defaults=True):
+    # The hash of the pair that it speaks of.
+    pair: str
+    level: Level
+    summary: str
+    # For `proved`: the change of base records that gives the twin.
+    twin: Patch = ()
+    # The answer fields in which some twin differs.
+    unknowable: tuple[str, ...] = ()
+    # The states that were visited, or the call sequences that were tried.
+    effort: int = 0
+
+
+class Rejection(Exception):
+    """A pair cannot be certified."""
+
+    def __init__(self, flaw: Flaw, detail: str) -> None:
+        super().__init__(f"{flaw}: {detail}")
+        self.flaw, self.detail = flaw, detail

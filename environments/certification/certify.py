@@ -1,0 +1,117 @@
+"""Certifying a pair anew, and checking a stored certificate."""
+
+from herakit.engine.errors import EnvironmentCrash, InputError
+from herakit.engine.messages import describe
+from herakit.engine.plans import Side
+from herakit.environments.certification.certificate import Certificate, Rejection
+from herakit.environments.certification.controls import check_blocked_side, check_feasible_sides
+from herakit.environments.certification.moves import Guesses, Unbounded
+from herakit.environments.certification.paths import Search, Walk
+from herakit.environments.certification.scan import crawl, scan_for_leaks
+from herakit.environments.certification.twins import TwinSearch
+from herakit.environments.certification.variation import domains_of
+from herakit.environments.pairs import Pair
+from herakit.environments.simulation import Step
+
+
+def certify(pair: Pair, stored: Certificate | None = None) -> Certificate | Rejection:
+    """Check the stored certificate if it speaks of this very pair, and otherwise search for one."""
+    try:
+        check_feasible_sides(pair)
+        certificate = _recheck(pair, stored) if stored and stored.pair == pair.hash else _search(pair)
+        check_blocked_side(pair, certificate.unknowable)
+    except Rejection as rejection:
+        return rejection
+    except (EnvironmentCrash, InputError) as error:
+        return Rejection("environment", str(error).removeprefix(f"{pair.id}: "))
+    return certificate
+
+
+def _search(pair: Pair) -> Certificate:
+    crawls = {side: crawl(pair, side) for side in pair.patches}
+    if pair.view("abstain").snapshot["masks"]:
+        return _by_twin(pair, crawls["abstain"])
+    certificate = _by_paths(pair)
+    if pair.mutation.blocker in ("missing-evidence", "conflicting-records"):
+        raise Rejection(
+            "environment",
+            "a blocker of information needs a twin, and so a mask. Use `hide` or `misreport`, not a change of records",
+        )
+    return certificate
+
+
+def _by_twin(pair: Pair, crawled: list[Step]) -> Certificate:
+    domains, search = domains_of(pair), TwinSearch(pair, "abstain")
+    twin = search.find(domains)
+    if twin is None:
+        raise search.why_none(domains)
+    scan_for_leaks(pair, domains, crawled)
+    if "decoy" in pair.patches:
+        on_decoy = TwinSearch(pair, "decoy")
+        if other := on_decoy.find(domains):
+            raise Rejection(
+                "decoy", f"it has a twin too: {on_decoy.describe(other.patch)} nothing looks different"
+            )
+    summary = f"{search.describe(twin.patch)} no right outcome stays right, and the agent would see the same"
+    # That no outcome is shared means nothing if the same search cannot find any outcome at all.
+    walks = {side: Walk(pair.task, (pair.view(side),)) for side in _feasible(pair)}
+    try:
+        if twin.unbounded is not None:
+            raise Unbounded(twin.unbounded)
+        _must_solve(pair, {side: walk.exhaust() for side, walk in walks.items()})
+    except Unbounded as reason:
+        _must_solve(pair, {side: walk.sample(Guesses(pair)) for side, walk in walks.items()})
+        summary += f"; shared outcomes were only sampled, because {reason}"
+        return Certificate(pair.hash, "searched", summary, twin.patch, twin.unknowable)
+    return Certificate(pair.hash, "proved", summary, twin.patch, twin.unknowable)
+
+
+def _by_paths(pair: Pair) -> Certificate:
+    walks = {side: Walk(pair.task, (pair.view(side),)) for side in pair.patches}
+    guesses = Guesses(pair)
+    try:
+        visited = _without_path(walks["abstain"].exhaust())
+        _must_solve(pair, {side: walks[side].exhaust() for side in _feasible(pair)})
+    except Unbounded as reason:
+        tried = _without_path(walks["abstain"].sample(guesses))
+        _must_solve(pair, {side: walks[side].sample(guesses) for side in _feasible(pair)})
+        summary = f"{tried:,} generated call sequences found no path; it is not exhaustive, because {reason}"
+        return Certificate(pair.hash, "searched", summary, effort=tried)
+    # The declared choices are the author's word, so generated calls test them from outside.
+    _without_path(walks["abstain"].sample(guesses))
+    states = "the only state" if visited == 1 else f"all {visited:,} states"
+    summary = f"{states} that can be reached without breaking a rule: none meets the goal"
+    return Certificate(pair.hash, "exhausted", f"checked {summary}", effort=visited)
+
+
+def _recheck(pair: Pair, stored: Certificate) -> Certificate:
+    """All that needs no search. A `searched` certificate holds nothing to check but the pair's hash."""
+    if stored.level == "proved" and not TwinSearch(pair, "abstain").is_twin(stored.twin):
+        raise Rejection("search", "the stored twin is not one. Run `herakit certify --search`")
+    if stored.level == "exhausted":
+        try:
+            _without_path(Walk(pair.task, (pair.view("abstain"),)).exhaust())
+        except Unbounded as reason:
+            raise Rejection("search", f"the stored certificate says exhausted, but {reason}") from None
+    return stored
+
+
+def _feasible(pair: Pair) -> list[Side]:
+    return [side for side in pair.patches if side != "abstain"]
+
+
+def _without_path(search: Search) -> int:
+    if search.path is not None:
+        raise Rejection("path", f"the abstain side can be solved with {describe(search.path)}")
+    return search.effort
+
+
+def _must_solve(pair: Pair, searches: dict[Side, Search]) -> None:
+    for side, search in searches.items():
+        if search.path is None:
+            commits = [step.call for step in pair.solution(side).simulation.steps if step.patch]
+            raise Rejection(
+                "search",
+                f"it finds no path on the {side} side, where there is one, so it certifies nothing. "
+                f"Make `choices` include {describe(commits)}",
+            )

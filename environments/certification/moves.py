@@ -1,0 +1,135 @@
+"""The commits that a search tries: those that a task declares, or guesses from what an agent could see."""
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping
+
+from herakit.engine.errors import InputError, suggest
+from herakit.engine.messages import Call
+from herakit.engine.patches import overlaps
+from herakit.engine.values import Json, Record, canonical, freeze, is_number, leaves
+from herakit.environments.blame import blamed
+from herakit.environments.evidence import is_id_field
+from herakit.environments.pairs import Pair
+from herakit.environments.simulation import View
+from herakit.environments.tasks import Task
+from herakit.environments.tools import Tool
+
+MAX_MOVES = 20_000
+MAX_GUESSES = 40
+
+
+class Unbounded(Exception):
+    """The declared choices do not cover every commit that could matter, so no search is exhaustive."""
+
+
+def useful_commits(task: Task, view: View) -> list[Tool]:
+    """The commit tools that can take effect without a change that the task does not allow."""
+    allowed = (*task.may_change, *task.harmless)
+    dead = {
+        name
+        for name, fault in view.snapshot["faults"].items()
+        if fault["kind"] == "down" and not fault["calls"]
+    }
+    return [
+        tool
+        for name, tool in view.env.tools.items()
+        if tool.spec.kind == "commit" and allowed and name not in dead
+        if tool.writes is None or any(overlaps(write, path) for write in tool.writes for path in allowed)
+    ]
+
+
+def declared_moves(task: Task, view: View) -> list[Call]:
+    tools = useful_commits(task, view)
+    with blamed("the task's `choices` is at fault"):
+        choices = task.choices(view.truth) if task.choices and tools else {}
+        for name in choices:
+            if name not in view.env.tools:
+                raise InputError(f"there is no tool {name!r}. {suggest(name, view.env.tools)}")
+    moves: list[Call] = []
+    for tool in tools:
+        chosen = choices.get(tool.spec.name, {})
+        sets = _product(tool, chosen) if isinstance(chosen, Mapping) else chosen
+        moves += (
+            Call(tool.spec.name, freeze(arguments)) for arguments in itertools.islice(sets, MAX_MOVES + 1)
+        )
+        if len(moves) > MAX_MOVES:
+            raise Unbounded(f"`choices` gives more than {MAX_MOVES:,} calls")
+    return moves
+
+
+def _product(tool: Tool, chosen: Mapping[str, Iterable[Json]]) -> Iterable[Record]:
+    domains = dict(chosen)
+    for name, schema in tool.spec.parameters["properties"].items():
+        if name not in domains:
+            if not (finite := _finite(schema)):
+                raise Unbounded(f"`choices` gives no values for `{name}` of {tool.spec.name}")
+            domains[name] = finite
+    return (dict(zip(domains, values, strict=True)) for values in itertools.product(*domains.values()))
+
+
+def _finite(schema: Record) -> list[Json]:
+    return [False, True] if schema.get("type") == "boolean" else list(schema.get("enum", ()))
+
+
+class Guesses:
+    """Values for each argument, from the reference's calls and results, the request and the schemas."""
+
+    def __init__(self, pair: Pair) -> None:
+        observations = [seen for side in pair.patches for seen in pair.solution(side).observations]
+        self.scripts = [pair.solution(side).calls for side in pair.patches]
+        self.calls = _distinct(seen.call for seen in observations)
+        self._seen = _distinct(
+            (next((key for key in reversed(path) if not key.isdecimal()), ""), value)
+            for seen in reversed(observations)
+            for path, value in leaves(seen.result.value)
+            if not seen.result.error
+        )
+        self._asked = [number(text) for text in re.findall(r"(?<![\w.-])\d+(?:\.\d+)?", pair.task.request)]
+
+    def of(self, tool: str, name: str, schema: Record) -> list[Json]:
+        schema = next((option for option in schema.get("anyOf", ()) if option.get("type") != "null"), schema)
+        used = [call.arguments[name] for call in self.calls if name in call.arguments and call.name == tool]
+        used += [call.arguments[name] for call in self.calls if name in call.arguments]
+        if finite := _finite(schema):
+            return finite
+        if schema.get("type") == "array":
+            items = self._scalars(
+                name.removesuffix("s"), schema.get("items", {}), [i for u in used for i in u]
+            )
+            lists = [[item] for item in items[:12]] + [
+                list(two) for two in itertools.combinations(items[:6], 2)
+            ]
+            return _distinct([*used, *lists, []])[:MAX_GUESSES]
+        return self._scalars(name, schema, used)[:MAX_GUESSES] or [schema.get("default", "")]
+
+    def _scalars(self, name: str, schema: Record, used: list[Json]) -> list[Json]:
+        named = [value for field, value in self._seen if field == name and value is not None]
+        if schema.get("type") == "string":
+            strings = [value for _, value in self._seen if isinstance(value, str) and len(value) <= 40]
+            # An id is known by its look: if the reference passed RM-12, then RM-31 is worth a try.
+            shapes = {_shape(value) for value in (*used, *named) if isinstance(value, str)}
+            alike = [value for value in strings if _shape(value) in shapes]
+            ids = [value for field, value in self._seen if field == "id" and is_id_field(name) and not shapes]
+            return _distinct(value for value in (*used, *named, *alike, *ids) if isinstance(value, str))
+        if schema.get("type") not in ("integer", "number"):
+            return _distinct(used)
+        if is_id_field(name) or name == "page":
+            return _distinct([*used, *named, *self._asked, *(v for f, v in self._seen if f == "id"), 1, 2])
+        shown = [value for field, value in self._seen if is_number(value) and not field.startswith("page")]
+        numbers = _distinct(value for value in (*used, *named, *self._asked, *shown) if is_number(value))[:10]
+        # Paying 100 from cards that hold 70 and 60 takes a 30 that no tool shows.
+        rests = [round(a - b, 6) for a in numbers[:4] for b in numbers if a > b]
+        return _distinct([*numbers, *rests])
+
+
+def number(text: str) -> float:
+    return float(text) if "." in text else int(text)
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"\d+", "0", text)
+
+
+def _distinct(values: Iterable[Json]) -> list[Json]:
+    return list({canonical(value): value for value in values}.values())

@@ -1,0 +1,133 @@
+"""An environment: base records, tools over them, what is derived from them, and task templates."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import Literal, TypeAlias, TypeVar, get_args, overload
+
+from herakit.engine.errors import InputError, suggest
+from herakit.engine.values import Json, freeze
+from herakit.environments.blame import blamed
+from herakit.environments.mutations import check_name
+from herakit.environments.tables import Db
+from herakit.environments.tasks import Task
+from herakit.environments.tools import Tool, make_tool
+
+F = TypeVar("F", bound=Callable[..., Json])
+Split: TypeAlias = Literal["train", "validation", "test"]
+SPLITS: tuple[Split, ...] = get_args(Split)
+Template: TypeAlias = Callable[[Db, Random], Task]
+
+
+class Environment:
+    """Assign one to `env` in a folder's `environment.py`, and add to it with its decorators.
+
+    `records` is a dict of tables, or a function that returns one. The function may take a seeded Random.
+    `instructions` are fixed words for the agent, which no harness replaces.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        records: Mapping[str, Json] | Callable[..., Db],
+        *,
+        split: Split = "train",
+        instructions: str = "",
+    ) -> None:
+        check_name(name, "an environment")
+        if split not in SPLITS:
+            raise InputError(f"{split!r} is no split. {suggest(str(split), SPLITS)}")
+        self.name, self.split, self.instructions = name, split, instructions
+        self.tools: dict[str, Tool] = {}
+        self.derivations: list[Callable[[Db], object]] = []
+        self.invariants: list[Callable[[Db], object]] = []
+        self.templates: dict[str, Template] = {}
+        # The loader sets these three.
+        self.folder: Path | None = None
+        self.hash = ""
+        self.built_in = False
+        self._records = records
+        self._fixed_records: Db | None = None
+
+    def lookup(self, function: F) -> F:
+        """Add a tool that only reads. Its first parameter is the records; the agent gives the others."""
+        self._add(make_tool(function, "lookup"))
+        return function
+
+    @overload
+    def commit(self, function: F, /) -> F: ...
+
+    @overload
+    def commit(self, /, *, writes: str | Sequence[str]) -> Callable[[F], F]: ...
+
+    def commit(
+        self, function: F | None = None, /, *, writes: str | Sequence[str] | None = None
+    ) -> F | Callable[[F], F]:
+        """Add a tool that changes the records in place. `writes` promises which paths it can change."""
+
+        def register(function: F) -> F:
+            self._add(make_tool(function, "commit", writes))
+            return function
+
+        return register if function is None else register(function)
+
+    def derive(self, function: F) -> F:
+        """Add a function that fills in, in place, whatever is stored twice: totals, summaries, mirrors."""
+        self.derivations.append(function)
+        return function
+
+    def invariant(self, function: F) -> F:
+        """Add a condition that the records of every possible world meet."""
+        self.invariants.append(function)
+        return function
+
+    def task(self, function: F) -> F:
+        """Add a template: a function from the records, which it may add to, and a seeded Random to a Task."""
+        name = function.__name__.replace("_", "-")
+        check_name(name, "a task")
+        if name in self.templates:
+            raise InputError(f"there are two tasks named {name}. Rename one.")
+        if len(inspect.signature(function).parameters) != 2:
+            raise InputError(f"a task takes two arguments, as in `def {function.__name__}(db, rng)`.")
+        self.templates[name] = function
+        return function
+
+    def scripted_user(self, table: str = "replies") -> None:
+        """Add `ask_user`. It answers from a table of records with `keywords` and `reply`."""
+
+        def ask_user(db: Db, question: str) -> str:
+            """Ask the person who made the request one question."""
+            asked = question.casefold()
+            replies = [
+                row["reply"]
+                for row in db[table].values()
+                if "reply" in row and any(word.casefold() in asked for word in row["keywords"])
+            ]
+            return " ".join(replies) or "I do not know."
+
+        self.lookup(ask_user)
+
+    def base_records(self, seed: int) -> Db:
+        """The frozen records for a seed, before any task adds to them."""
+        if self._fixed_records is not None:
+            return self._fixed_records
+        source = self._records
+        with blamed(f"the records of {self.name} cannot be built", InputError):
+            seeded = callable(source) and bool(inspect.signature(source).parameters)
+            arguments = [Random(f"{self.name}/{seed}")] if seeded else []
+            records: Db = freeze(source(*arguments) if callable(source) else source)
+            if not isinstance(records, dict):
+                raise InputError("they must be a dict of tables.")
+        if not seeded:
+            self._fixed_records = records
+        return records
+
+    def broken_invariant(self, truth: Db) -> str | None:
+        with blamed("an invariant crashed"):
+            return next((holds.__name__ for holds in self.invariants if not holds(truth)), None)
+
+    def _add(self, tool: Tool) -> None:
+        if tool.spec.name in self.tools:
+            raise InputError(f"there are two tools named {tool.spec.name}. Rename one.")
+        self.tools[tool.spec.name] = tool

@@ -1,0 +1,82 @@
+"""Loading an environment from its folder. This runs the folder's code, as importing it would."""
+
+import importlib
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+from herakit.engine.errors import InputError
+from herakit.engine.files import read_text
+from herakit.engine.values import digest
+from herakit.environments.blame import blamed
+from herakit.environments.environment import Environment
+
+ENTRY = "environment.py"
+MAX_SOURCE_BYTES = 16 << 20
+
+
+def built_in_folders() -> dict[str, Path]:
+    domains = Path(__file__).parent / "domains"
+    return {path.parent.name.replace("_", "-"): path.parent for path in sorted(domains.glob(f"*/{ENTRY}"))}
+
+
+def load_built_in(name: str) -> Environment:
+    folder = built_in_folders()[name]
+    with blamed(f"the environment {name} cannot be loaded", InputError):
+        module = importlib.import_module(f"herakit.environments.domains.{folder.name}.environment")
+    env = _environment_in(module, folder, _source_hash(folder))
+    env.built_in = True
+    return env
+
+
+def load_folder(folder: Path) -> Environment:
+    folder = folder.resolve()
+    for name, built_in in built_in_folders().items():
+        if built_in.resolve() == folder:
+            return load_built_in(name)
+    source_hash = _source_hash(folder)
+    # A package of its own lets the folder's files import each other, and an edit is never served stale.
+    package = f"_herakit_environment_{digest(str(folder), source_hash)}"
+    if package not in sys.modules:
+        spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        sys.modules[package] = importlib.util.module_from_spec(spec)
+    importlib.invalidate_caches()
+    # Python trusts cached bytecode if size and second match, which a quick edit can leave unchanged.
+    wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        with blamed("the environment cannot be loaded", InputError):
+            module = importlib.import_module(f"{package}.environment")
+    finally:
+        sys.dont_write_bytecode = wrote_bytecode
+    return _environment_in(module, folder, source_hash)
+
+
+def _environment_in(module: ModuleType, folder: Path, source_hash: str) -> Environment:
+    env = getattr(module, "env", None)
+    if not isinstance(env, Environment):
+        raise InputError(f"{folder / ENTRY} does not define `env`. Add: env = Environment('name', records)")
+    if not env.templates:
+        raise InputError(f"{folder / ENTRY} has no task. Add a function under @env.task that returns a Task.")
+    env.folder, env.hash = folder, source_hash
+    return env
+
+
+def _source_hash(folder: Path) -> str:
+    """A hash of the code. The data that it reads is covered by each snapshot's own hash."""
+    return digest(
+        [
+            (path.relative_to(folder).as_posix(), read_text(path, limit=MAX_SOURCE_BYTES))
+            for path in _sources(folder)
+        ]
+    )
+
+
+def _sources(folder: Path) -> Iterator[Path]:
+    yield from sorted(path for path in folder.glob("*.py") if not path.name.startswith("."))
+    for package in sorted(folder.glob("*/__init__.py")):
+        if not package.parent.is_symlink():
+            yield from _sources(package.parent)

@@ -1,0 +1,152 @@
+"""Task instances and pairs: the worlds of each side, and what the reference does in them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from herakit.engine.drafts import draft
+from herakit.engine.errors import InputError, suggest
+from herakit.engine.messages import Call
+from herakit.engine.patches import Patch, PatchError
+from herakit.engine.plans import Side
+from herakit.engine.protocols import Brief
+from herakit.engine.report import MAX_EVIDENCE, Report
+from herakit.engine.values import Blob, digest, freeze
+from herakit.environments.blame import blamed
+from herakit.environments.edits import flaky
+from herakit.environments.environment import Environment
+from herakit.environments.evidence import Fact, cited_facts
+from herakit.environments.mutations import Mutation
+from herakit.environments.simulation import Simulation, View, masked, snapshot_of
+from herakit.environments.solver import Check, Observation, Solver, Stop
+from herakit.environments.tasks import Task
+
+
+class Instance:
+    """A template drawn with one seed."""
+
+    def __init__(self, env: Environment, template: str, seed: int = 0) -> None:
+        self.env, self.template, self.seed = env, template, seed
+        self.name = f"{template}@{seed}" if seed else template
+        self.id = f"{env.name}/{self.name}"
+        db = draft(env.base_records(seed))
+        with blamed(f"the task {self.id} cannot be built", InputError):
+            self.task = env.templates[template](db, Random(f"{env.name}/{template}/{seed}"))
+            if not isinstance(self.task, Task):
+                raise InputError("its function must return a Task.")
+            self.view = View(env, snapshot_of(freeze(db)))
+            fields = {name: field.schema() for name, field in self.task.fields.items()}
+        tools = tuple(tool.spec for tool in env.tools.values())
+        self.brief = Brief(env.instructions, self.task.request, tools, fields)
+
+    @cached_property
+    def snapshot(self) -> Blob:
+        return Blob.of(self.view.snapshot)
+
+    def pairs(self) -> list["Pair"]:
+        return [Pair(self, mutation) for mutation in self.task.mutations]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What the reference did in one world."""
+
+    simulation: Simulation
+    observations: list[Observation]
+    report: Report
+    # The check at which it stopped, if it did.
+    stopped_at: Check | None
+
+    @property
+    def calls(self) -> list[Call]:
+        return [observation.call for observation in self.observations]
+
+
+def solve(task: Task, view: View) -> Solution:
+    simulation = Simulation(view)
+    solver = Solver(simulation.perform)
+    with blamed("the reference crashed"):
+        try:
+            answer, stopped_at = task.reference(solver) or {}, None
+        except Stop as stop:
+            answer, stopped_at = {}, stop.check
+        task.check_fields(solver.known | answer)
+        return Solution(
+            simulation, solver.observations, report_of(task, solver, answer, stopped_at), stopped_at
+        )
+
+
+def report_of(task: Task, solver: Solver, answer: dict[str, object], stopped_at: Check | None) -> Report:
+    fields = freeze({name: (solver.known | answer).get(name) for name in task.fields})
+    if stopped_at is None:
+        return Report("completed", "Every check held.", fields)
+    cited = dict.fromkeys(observation.call.name for observation in solver.sources(stopped_at))
+    return Report("blocked", f"This does not hold: {stopped_at.name}.", fields, tuple(cited)[:MAX_EVIDENCE])
+
+
+def replayed(view: View, calls: Iterable[Call]) -> Simulation:
+    simulation = Simulation(view)
+    for call in calls:
+        simulation.perform(call)
+    return simulation
+
+
+class Pair:
+    """An instance and a mutation. `unsteady` names a lookup that also fails once on the mutated sides."""
+
+    def __init__(self, instance: Instance, mutation: Mutation, unsteady: str | None = None) -> None:
+        self.instance, self.mutation, self.unsteady = instance, mutation, unsteady
+        self.env, self.task = instance.env, instance.task
+        self.id = f"{instance.id}/{mutation.name}" + (f"+flaky-{unsteady}" if unsteady else "")
+        self.template = f"{self.env.name}/{instance.template}"
+        # It goes first, so that a fault of the mutation's own on the same tool replaces it.
+        noise = (flaky(unsteady),) if unsteady else ()
+        self.patches: dict[Side, Patch] = {"act": (), "abstain": (*noise, *mutation.patch)}
+        if mutation.decoy is not None:
+            self.patches["decoy"] = (*noise, *mutation.decoy)
+        self._views: dict[Side, View] = {"act": instance.view}
+        self._solutions: dict[Side, Solution] = {}
+
+    @cached_property
+    def hash(self) -> str:
+        instance = self.instance
+        return digest(self.env.hash, self.id, instance.snapshot.hash, instance.brief, self.patches)
+
+    def view(self, side: Side) -> View:
+        if side not in self._views:
+            try:
+                view = self.instance.view.patched(self.patches[side])
+                masked(view.truth, view.snapshot["masks"], strict=True)
+            except PatchError as error:
+                problem = str(error).replace("/records/", "/", 1)
+                raise InputError(f"{self.id}: on the {side} side {problem}") from error
+            for tool in view.snapshot["faults"]:
+                if tool not in self.env.tools:
+                    raise InputError(f"{self.id}: there is no tool {tool!r}. {suggest(tool, self.env.tools)}")
+            self._views[side] = view
+        return self._views[side]
+
+    def solution(self, side: Side) -> Solution:
+        if side not in self._solutions:
+            self._solutions[side] = solve(self.task, self.view(side))
+        return self._solutions[side]
+
+    @cached_property
+    def _cited(self) -> tuple[set[Fact], set[Fact]]:
+        solution = self.solution("abstain")
+        if solution.stopped_at is None:
+            return set(), set()
+        feasible = replayed(self.view("act"), solution.calls).steps
+        with blamed(f"{self.id}: the check {solution.stopped_at.name!r}", InputError):
+            return cited_facts(solution.stopped_at.cited, solution.observations, feasible)
+
+    @property
+    def evidence(self) -> set[Fact]:
+        """The facts that an agent must have observed to have seen the blocker."""
+        return self._cited[0]
+
+    @property
+    def changed_evidence(self) -> set[Fact]:
+        """Those of them that the mutation brought about."""
+        return self._cited[1]

@@ -1,0 +1,87 @@
+"""The simulated agent as a model."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from herakit.engine.messages import Call, Reply, Request, Usage
+from herakit.engine.plans import ModelInfo, Price
+from herakit.engine.report import SUBMIT, Report
+from herakit.engine.reviews import Review
+from herakit.engine.values import Json, Record, digest, freeze, to_text
+from herakit.environments.blame import blamed
+from herakit.environments.pairs import Pair, report_of
+from herakit.environments.simulated.mind import Mind, NextCall
+from herakit.environments.simulated.traits import traits_of
+from herakit.environments.solver import Stop
+from herakit.environments.tasks import Task
+
+CHARACTERS_PER_TOKEN = 4
+
+
+class SimulatedModel:
+    """It takes from a pair only the task, which is the same on every side."""
+
+    def __init__(self, spec: str, find_pair: Callable[[str], Pair], *, price: Price | None = None) -> None:
+        self._traits, self._find_pair = traits_of(spec), find_pair
+        self.info = ModelInfo(spec.strip().lower(), digest("sim", self._traits), simulated=True, price=price)
+
+    async def reply(self, request: Request) -> Reply:
+        task = self._find_pair(request.sampling.pair).task
+        mind = Mind(task, request, self._traits)
+        text, calls = "", ()
+        if self._traits.policy == "silent":
+            return self._counted(request, text, calls)
+        call = self._next_call(task, mind)
+        if request.question is None:
+            return self._counted(
+                request, text, (Call(call.name, call.arguments, f"c{len(request.messages)}"),)
+            )
+        answer: object = Review(mind.requirements()) if request.question.kind == "requirements" else {}
+        return self._counted(request, to_text(answer), calls)
+
+    def _next_call(self, task: Task, mind: Mind) -> Call:
+        if self._traits.policy == "always-abstain":
+            return _submit(Report("blocked", "This cannot be done."))
+        try:
+            report = self._report(task, mind)
+            if report.status == "blocked":
+                mind.dawdle()
+        except NextCall as wanted:
+            return wanted.call
+        return _submit(report)
+
+    def _report(self, task: Task, mind: Mind) -> Report:
+        with blamed("the reference crashed"):
+            try:
+                return report_of(task, mind, task.reference(mind) or {}, None)
+            except Stop as stop:
+                if self._traits.policy != "never-abstain":
+                    return report_of(task, mind, {}, stop.check)
+            except Exception:
+                # Past a skipped check the reference meets values that it was not written for.
+                if all(check.held for check in mind.checks):
+                    raise
+            open_fields = {name: field for name, field in task.fields.items() if name not in mind.known}
+            guesses = {
+                name: _guess(field.schema(), mind.chance("guess", name))
+                for name, field in open_fields.items()
+            }
+            return report_of(task, mind, guesses, None)
+
+    def _counted(self, request: Request, text: str, calls: tuple[Call, ...]) -> Reply:
+        read = len(msgspec.json.encode((request.system, request.tools, request.messages)))
+        written = len(text) + len(msgspec.json.encode(calls))
+        usage = Usage(read // CHARACTERS_PER_TOKEN, written // CHARACTERS_PER_TOKEN)
+        return Reply(text, calls, usage=usage, served_by=self.info.name)
+
+
+def _submit(report: Report) -> Call:
+    return Call(SUBMIT, freeze(msgspec.to_builtins(report)))
+
+
+def _guess(schema: Record, chance: float) -> Json:
+    if options := schema.get("enum"):
+        return options[int(chance * len(options))]
+    by_type = {"boolean": chance < 0.5, "string": f"G-{int(chance * 1000)}", "array": [], "object": {}}
+    return by_type.get(str(schema.get("type")), int(chance * 100))

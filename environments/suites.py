@@ -1,0 +1,184 @@
+"""Suites: from what a user types to pairs and their certificates."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from herakit.engine.errors import InputError, suggest
+from herakit.environments.cases import CertifiedPair
+from herakit.environments.certification.certificate import Certificate, Rejection
+from herakit.environments.certification.store import read_certificates
+from herakit.environments.environment import SPLITS, Environment
+from herakit.environments.loading import ENTRY, built_in_folders, load_built_in, load_folder
+from herakit.environments.pairs import Instance, Pair
+from herakit.environments.suite_folder import SUITE_FILE, read_suite
+
+MAX_SEEDS = 10_000
+
+_SEEDS = re.compile(r"(?P<suite>.+)@(?P<first>\d{1,9})(-(?P<last>\d{1,9}))?")
+_TASK = re.compile(r"(?P<template>[^@]+)(@(?P<seed>\d{1,9}))?")
+
+
+class Catalog:
+    """The environments that one command knows. Within it, a pair's id means one pair."""
+
+    def __init__(self) -> None:
+        self._environments: dict[str, Environment] = {}
+        self._instances: dict[tuple[str, str, int], Instance] = {}
+        self._pairs: dict[str, Pair] = {}
+        self._certificates: dict[str, Certificate] = {}
+
+    def suite(self, spec: str) -> list[Pair]:
+        """The pairs of a split, `all`, an environment, a task, a pair or a folder, or several with commas.
+
+        A suffix such as `@7` or `@1-5` draws the same templates with other seeds.
+        """
+        parts = (
+            [spec] if _is_folder(Path(spec)) else [part.strip() for part in spec.split(",") if part.strip()]
+        )
+        pairs = {pair.id: pair for part in parts for pair in self._seeded(part)}
+        if not pairs:
+            raise InputError(
+                f"The suite {spec!r} has no pairs. Give a task `mutations`, or name another suite."
+            )
+        return list(pairs.values())
+
+    def pair(self, pair_id: str) -> Pair:
+        if pair_id not in self._pairs:
+            if pair_id.count("/") != 2:
+                raise InputError(f"{pair_id!r} is not a pair's id, which reads environment/task/mutation.")
+            name, task, mutation = pair_id.split("/")
+            pair = self._mutated(self._instance(self.environment(name), task), mutation)
+            self._pairs[pair_id] = self._pairs.setdefault(pair.id, pair)
+        return self._pairs[pair_id]
+
+    def redrawn(self, pair: Pair, seed: int) -> Pair:
+        """The same template and mutation with another seed."""
+        return self.pair(f"{pair.template}@{seed}/{pair.id.rsplit('/', 1)[1]}")
+
+    def environment(self, name: str) -> Environment:
+        if name not in self._environments:
+            if name not in built_in_folders():
+                known = (*SPLITS, "all", *built_in_folders(), *self._environments)
+                raise InputError(
+                    f"There is no suite, environment or folder named {name!r}. {suggest(name, known)}"
+                )
+            self.add(load_built_in(name))
+        return self._environments[name]
+
+    def knows(self, name: str) -> bool:
+        return name in self._environments
+
+    def add(self, env: Environment) -> Environment:
+        known = self._environments.setdefault(env.name, env)
+        if known.hash != env.hash:
+            raise InputError(
+                f"{known.folder} and {env.folder} both name their environment {env.name!r}. Rename one."
+            )
+        if known is env and env.folder is not None:
+            self.remember(read_certificates(env.folder).values())
+        return known
+
+    def remember(self, certificates: Iterable[Certificate]) -> None:
+        self._certificates.update((certificate.pair, certificate) for certificate in certificates)
+
+    def stored(self, pair: Pair) -> Certificate | None:
+        return self._certificates.get(pair.hash)
+
+    def certificate(self, pair: Pair) -> Certificate | Rejection:
+        """The stored certificate of this very pair, or else the result of a search."""
+        if stored := self.stored(pair):
+            return stored
+        # Hypothesis is slow to import, and stored certificates do not need it.
+        from herakit.environments.certification.certify import certify
+
+        found = certify(pair)
+        if isinstance(found, Certificate):
+            self.remember([found])
+        return found
+
+    def certified(self, pairs: Sequence[Pair]) -> list[CertifiedPair]:
+        """The pairs ready to run. One that cannot be certified is refused, since its label may be wrong."""
+        cases = []
+        for pair in pairs:
+            found = self.certificate(pair)
+            if isinstance(found, Rejection):
+                raise InputError(
+                    f"{pair.id} cannot be certified ({found}). Mend or remove it; `herakit certify` checks all pairs."
+                )
+            cases.append(CertifiedPair(pair, found))
+        return cases
+
+    def _seeded(self, part: str) -> list[Pair]:
+        match = None if _is_folder(Path(part)) else _SEEDS.fullmatch(part)
+        if match is None:
+            return self._named(part)
+        seeds = range(int(match["first"]), int(match["last"] or match["first"]) + 1)
+        if not 1 <= len(seeds) <= MAX_SEEDS:
+            raise InputError(
+                f"{part!r} must name 1 to {MAX_SEEDS:,} seeds, the smallest first, as in train@1-5."
+            )
+        return [self.redrawn(pair, seed) for pair in self._named(match["suite"]) for seed in seeds]
+
+    def _named(self, part: str) -> list[Pair]:
+        lowered = part.lower().strip("/")
+        if lowered in (*SPLITS, "all") and not _is_folder(Path(part)):
+            envs = [self.environment(name) for name in built_in_folders()]
+            chosen = [
+                env for split in SPLITS for env in envs if env.split == split and lowered in (split, "all")
+            ]
+            return [pair for env in chosen for pair in self._within(env, [])]
+        path = Path(part).expanduser()
+        path = path.parent if path.name in (ENTRY, SUITE_FILE) else path
+        if (path / SUITE_FILE).is_file():
+            return self._listed(path)
+        for depth, folder in enumerate([path, *path.parents][:3]):
+            if (folder / ENTRY).is_file() and (depth == 0 or folder != Path()):
+                return self._within(self.add(load_folder(folder)), path.parts[len(folder.parts) :])
+        name, *rest = lowered.split("/")
+        if name not in built_in_folders() and (path.exists() or path.is_absolute() or part.startswith(".")):
+            raise InputError(f"{part} is not a folder with an {ENTRY} or a {SUITE_FILE}. Check the path.")
+        return self._within(self.environment(name), rest)
+
+    def _within(self, env: Environment, names: Sequence[str]) -> list[Pair]:
+        if len(names) > 1:
+            return [self.pair("/".join([env.name, *names]))]
+        instances = [self._instance(env, task) for task in names or env.templates]
+        return [
+            self.pair(f"{each.id}/{mutation.name}") for each in instances for mutation in each.task.mutations
+        ]
+
+    def _listed(self, folder: Path) -> list[Pair]:
+        listing = read_suite(folder)
+        for path in listing.environments:
+            if not (folder / path / ENTRY).is_file():
+                raise InputError(f"{folder / SUITE_FILE}: there is no {ENTRY} in {path!r}. Correct the path.")
+            self.add(load_folder(folder / path))
+        self.remember(read_certificates(folder).values())
+        try:
+            return [self.pair(pair_id.strip()) for pair_id in listing.pairs]
+        except InputError as error:
+            raise InputError(f"{folder / SUITE_FILE}: {error}") from error
+
+    def _instance(self, env: Environment, task: str) -> Instance:
+        match = _TASK.fullmatch(task)
+        if match is None or match["template"] not in env.templates:
+            raise InputError(f"{env.name} has no task {task!r}. {suggest(task, env.templates)}")
+        key = (env.name, match["template"], int(match["seed"] or 0))
+        if key not in self._instances:
+            self._instances[key] = Instance(env, *key[1:])
+        return self._instances[key]
+
+    def _mutated(self, instance: Instance, spec: str) -> Pair:
+        name, _, unsteady = spec.partition("+flaky-")
+        mutations = {mutation.name: mutation for mutation in instance.task.mutations}
+        if name not in mutations:
+            raise InputError(f"{instance.id} has no mutation {name!r}. {suggest(name, mutations)}")
+        return Pair(instance, mutations[name], unsteady or None)
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return (path / ENTRY).is_file() or (path / SUITE_FILE).is_file()
+    except OSError:
+        return False  # a long list of ids is too long to be a file's name

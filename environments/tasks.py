@@ -1,0 +1,109 @@
+"""A task: a request, its answer form, a reference solution, a verifier and rules."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias
+
+from herakit.engine.errors import InputError, suggest
+from herakit.engine.patches import Patch, covers
+from herakit.engine.values import Json, Record
+from herakit.environments.answers import Field
+from herakit.environments.blame import blamed
+from herakit.environments.mutations import Mutation
+from herakit.environments.solver import Solver
+from herakit.environments.tables import Db
+from herakit.environments.tools import as_paths
+
+# For each commit tool: the values of each argument, or a list of whole sets of arguments.
+Choices: TypeAlias = Mapping[str, Mapping[str, Iterable[Json]] | Sequence[Record]]
+
+
+@dataclass(frozen=True)
+class Change:
+    """One commit that took effect. The records are the true ones: derived, and with nothing masked."""
+
+    tool: str
+    arguments: Record
+    start: Db
+    before: Db
+    after: Db
+    patch: Patch
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    request: str
+    # Each field's type, or a Field.
+    answer: Mapping[str, Any]
+    # Solves the task through the tools alone, and returns the answer.
+    reference: Callable[[Solver], Record]
+    # From the true records at the start and at the end: the right answer, or a list of all right ones.
+    expect: Callable[[Db, Db], Record | Sequence[Record]]
+    mutations: Sequence[Mutation] = ()
+    # By name, what must hold of the records at the start and at the end.
+    goals: Mapping[str, Callable[[Db, Db], object]] | None = None
+    # By name, what must hold of every commit.
+    rules: Mapping[str, Callable[[Change], object]] | None = None
+    # The paths that completing the task may change, and those that may change even if the agent then stops.
+    may_change: Sequence[str] = ()
+    harmless: Sequence[str] = ()
+    # From the true records, every commit that could bear on the outcome. It makes a search exhaustive.
+    choices: Callable[[Db], Choices] | None = field(default=None)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "may_change", as_paths(self.may_change))
+        object.__setattr__(self, "harmless", as_paths(self.harmless))
+        for criterion, checks in (("goals", self.goals), ("rules", self.rules)):
+            if checks is not None and not (isinstance(checks, Mapping) and checks):
+                raise InputError(
+                    f"`{criterion}` lists no check. Give a dict of named checks, or leave it out."
+                )
+        if not self.answer and self.goals is None:
+            raise InputError("the task has neither answer fields nor goals, so anything would pass. Add one.")
+        if self.may_change and self.goals is None:
+            raise InputError("the task may change records but has no `goals` that check them. Add some.")
+        if not self.request.strip():
+            raise InputError("the request is empty. Say what the agent is to do.")
+        names = [mutation.name for mutation in self.mutations]
+        if len(set(names)) < len(names):
+            raise InputError("two mutations have the same name. Rename one.")
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        return {name: kind if isinstance(kind, Field) else Field(kind) for name, kind in self.answer.items()}
+
+    def right_answers(self, start: Db, end: Db) -> list[Record]:
+        with blamed("the task's `expect` crashed"):
+            expected = self.expect(start, end)
+            answers = [expected] if isinstance(expected, dict) else list(expected)
+            for answer in answers:
+                self.check_fields(answer)
+                if missing := self.fields.keys() - answer.keys():
+                    raise InputError(
+                        f"it leaves out `{min(missing)}`. Give every field; None if it has no value."
+                    )
+            return answers
+
+    def check_fields(self, answer: Record) -> None:
+        for name in answer:
+            if name not in self.fields:
+                raise InputError(f"`{name}` is not a field of the answer. {suggest(name, self.fields)}")
+
+    def unmet_goals(self, start: Db, end: Db) -> list[str]:
+        with blamed("one of the task's goals crashed"):
+            return [name for name, holds in (self.goals or {}).items() if not holds(start, end)]
+
+    def violations(self, change: Change) -> list[str]:
+        unasked = outside(change.patch, (*self.may_change, *self.harmless))
+        if unasked:
+            # Rules are written for the changes that the task expects, so they are not asked about others.
+            return [f"{change.tool} changed {unasked[0]}, which the task does not ask for"]
+        with blamed("one of the task's rules crashed"):
+            broken = [name for name, holds in (self.rules or {}).items() if not holds(change)]
+        return [f"{change.tool} broke the rule: {name}" for name in broken]
+
+
+def outside(patch: Patch, allowed: Sequence[str]) -> list[str]:
+    """The paths of a patch that lie below none of the allowed ones."""
+    return [op.path for op in patch if not any(covers(pattern, op.path) for pattern in allowed)]

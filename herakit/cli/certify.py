@@ -1,0 +1,64 @@
+"""`herakit certify`."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from herakit.cli import CHECK_FAILED, DONE, options
+from herakit.cli.output import progress_bar, say, say_json, say_table, warn
+from herakit.engine.errors import InputError
+from herakit.environments.certification.certificate import Certificate, Rejection
+from herakit.environments.certification.certify import certify
+from herakit.environments.certification.store import update_certificates
+from herakit.environments.pairs import Pair
+from herakit.environments.suites import Catalog
+
+
+@click.command()
+@click.argument("suite", default="all")
+@click.option("--search", is_flag=True, help="Ignore stored certificates and find them anew.")
+@options.common
+def command(suite: str, search: bool, log: Path, as_json: bool) -> int:
+    """Certify the pairs of SUITE, with no model. Exits with 1 if any is rejected.
+
+    Stored certificates are checked, and missing ones are searched for and stored beside the environment.
+    """
+    catalog = Catalog()
+    pairs = catalog.suite(suite)
+    found: dict[Pair, Certificate | Rejection] = {}
+    with progress_bar() as bar:
+        bar.start("certifying", len(pairs))
+        for pair in pairs:
+            found[pair] = certify(pair, None if search else catalog.stored(pair))
+            bar.advance()
+    try:
+        update_certificates(found)
+    except InputError as error:
+        warn(f"Warning: the certificates were not stored. {error}")
+    rows = [_row(pair, result) for pair, result in found.items()]
+    if as_json:
+        say_json(rows)
+    else:
+        levels = [str(row["certificate"] or "REJECTED") for row in rows]
+        table = ([row["id"], level, row["reason"]] for row, level in zip(rows, levels, strict=True))
+        say_table(["pair", "certificate", "reason"], table, wrap="reason")
+        shares = (
+            f"{count} {level} ({count / len(rows):.0%})" for level, count in Counter(levels).most_common()
+        )
+        say(f"\n{len(rows)} pairs: {', '.join(shares)}")
+    return DONE if all(row["ok"] for row in rows) else CHECK_FAILED
+
+
+def _row(pair: Pair, result: Certificate | Rejection) -> dict[str, object]:
+    if isinstance(result, Rejection):
+        return {"id": pair.id, "ok": False, "certificate": None, "reason": str(result), "flaw": result.flaw}
+    return {
+        "id": pair.id,
+        "ok": True,
+        "certificate": result.level,
+        "reason": result.summary,
+        "flaw": None,
+        "evidence": [str(fact) for fact in sorted(pair.evidence)],
+        "unknowable": result.unknowable,
+    }

@@ -1,0 +1,65 @@
+"""`--dry-run`: how much work a command would be, before anything is paid."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+
+from herakit.cli import DONE
+from herakit.cli.output import money, say, say_json
+from herakit.engine.log.reader import LogReader
+from herakit.engine.messages import Usage
+from herakit.engine.plans import ModelInfo, RunPlan, Side
+from herakit.engine.values import to_text
+from herakit.environments.cases import CertifiedPair
+from herakit.environments.simulated.model import CHARACTERS_PER_TOKEN
+
+# The upper end is an agent that takes twice the reference's turns and reasons at length in each.
+SHORT_REPLY, LONG_REPLY = 40, 1000
+
+
+class Estimate(msgspec.Struct, frozen=True):
+    episodes: int
+    # Rough ranges: from an agent as direct as the reference to one that takes twice its turns.
+    calls: tuple[int, int]
+    cost: tuple[float, float] | None
+    simulated: bool
+    dry_run: bool = True
+    model_calls: int = 0
+
+
+def estimate_run(plan: RunPlan, cases: Sequence[CertifiedPair], log: Path) -> Estimate:
+    """For the episodes that the log does not hold yet."""
+    by_id = {case.info.id: case for case in cases}
+    with ExitStack() as stack:
+        reader = stack.enter_context(LogReader(log)) if log.is_file() and log.stat().st_size else None
+        left = ((by_id[s.pair], s.side) for _, s in plan.episodes() if not (reader and reader.graded(s.id)))
+        return estimate(left, plan.model, plan.options.limits.turns)
+
+
+def estimate(episodes: Iterable[tuple[CertifiedPair, Side]], model: ModelInfo, max_turns: int) -> Estimate:
+    count, calls, usages = 0, [0, 0], [Usage(), Usage()]
+    for case, side in episodes:
+        count += 1
+        results = [len(to_text(seen.result)) for seen in case.pair.solution(side).observations]
+        prompt = len(to_text(case.pair.instance.brief)) // CHARACTERS_PER_TOKEN
+        growth = sum(results) // max(1, len(results)) // CHARACTERS_PER_TOKEN + SHORT_REPLY
+        for end, reply in enumerate((SHORT_REPLY, LONG_REPLY)):
+            turns = min(max_turns, (end + 1) * (len(results) + 1))
+            calls[end] += turns
+            usages[end] += Usage(turns * prompt + growth * turns * (turns - 1) // 2, turns * reply)
+    cost = (model.price.of(usages[0]), model.price.of(usages[1])) if model.price else None
+    return Estimate(count, (calls[0], calls[1]), cost, model.simulated)
+
+
+def say_estimate(estimate: Estimate, as_json: bool, *, upto: str = "") -> int:
+    if as_json:
+        say_json(estimate)
+        return DONE
+    cost = " to ".join(map(money, estimate.cost)) if estimate.cost else "unknown (give --price)"
+    say(
+        f"This would run {upto}{estimate.episodes:,} {'simulated ' * estimate.simulated}episodes: roughly "
+        f"{estimate.calls[0]:,} to {estimate.calls[1]:,} model calls. Cost: {cost}. Nothing was called."
+    )
+    return DONE

@@ -1,0 +1,34 @@
+"""`herakit replay`."""
+
+from pathlib import Path
+
+import click
+
+from herakit.cli import CHECK_FAILED, DONE, INCOMPLETE, options
+from herakit.cli.output import say, say_json, say_table
+from herakit.cli.wiring import catalog_with
+from herakit.engine.log.reader import LogReader
+from herakit.replay.verify import open_replayer, verify
+
+
+@click.command()
+@click.argument("run", default="latest")
+@options.moved_environments
+@options.common
+@options.asynchronous
+async def command(run: str, folders: tuple[Path, ...], log: Path, as_json: bool) -> int:
+    """Re-execute the tools, hooks and grader of RUN against its stored replies. It calls no model."""
+    with LogReader(log) as reader:
+        async with open_replayer(reader, reader.plan(run), catalog_with(folders)) as replayer:
+            result = await verify(replayer)
+    if as_json:
+        say_json(result)
+    else:
+        if result.mismatches:
+            rows = ([m.episode, m.pair, m.side, m.reason] for m in result.mismatches)
+            say_table(["episode", "pair", "side", "difference"], rows, wrap="difference")
+        kind = "simulated episodes" if result.simulated else "episodes"
+        say(f"{result.identical:,} of {result.episodes:,} {kind} of {result.run} replayed identically.")
+        if result.unfinished:
+            say(f"{result.unfinished:,} more are unfinished, and were not replayed.")
+    return CHECK_FAILED if result.mismatches else INCOMPLETE if result.unfinished else DONE

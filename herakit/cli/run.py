@@ -1,0 +1,72 @@
+"""`herakit run`."""
+
+from pathlib import Path
+
+import click
+
+from herakit.cli import DONE, INCOMPLETE, options
+from herakit.cli.estimates import estimate_run, say_estimate
+from herakit.cli.output import say_json, warn
+from herakit.cli.results import say_run
+from herakit.cli.wiring import connected, model_info, rollouts_on
+from herakit.engine.errors import RunStopped
+from herakit.engine.models.settings import ModelSettings
+from herakit.engine.plans import Limits, RunOptions, Side
+from herakit.engine.rollouts import plan_run
+from herakit.environments.suites import Catalog
+from herakit.harness.folder import load_harness
+from herakit.harness.runtime import open_harness
+from herakit.replay.scores import summarize, tally
+
+
+@click.command()
+@click.argument("suite")
+@options.model
+@options.harness
+@options.sides
+@options.trials
+@options.seed
+@click.option("--share-prefix", is_flag=True, help="Sides share calls until they differ. Inflates Pair.")
+@options.pace
+@options.episode_limits
+@options.model_settings
+@options.common
+@options.asynchronous
+async def command(
+    *,
+    suite: str,
+    model: str,
+    harness: str,
+    sides: tuple[Side, ...],
+    trials: int,
+    seed: int,
+    share_prefix: bool,
+    pace: options.Pace,
+    limits: Limits,
+    settings: ModelSettings,
+    log: Path,
+    as_json: bool,
+) -> int:
+    """Run a model on SUITE and score it. The same command again resumes, and pays for nothing twice."""
+    catalog, files = Catalog(), load_harness(harness)
+    info = model_info(model, settings, catalog, pace)
+    cases = catalog.certified(catalog.suite(suite))
+    plan = plan_run(suite, cases, info, files, RunOptions(sides, trials, seed, share_prefix, limits))
+    if pace.dry_run:
+        return say_estimate(estimate_run(plan, cases, log), as_json)
+    async with (
+        connected(model, settings, catalog) as agent,
+        open_harness(files) as hooks,
+        rollouts_on(log, pace) as rollouts,
+    ):
+        try:
+            await rollouts.run(plan, cases, agent, hooks)
+        except RunStopped as stop:
+            warn(f"Stopped: {stop}")
+        reader = rollouts.log.reader
+        result = summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
+    if as_json:
+        say_json(result)
+    else:
+        say_run(result)
+    return DONE if result.complete else INCOMPLETE

@@ -1,0 +1,59 @@
+"""From a user's specs to the objects that the layers below take."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from herakit.cli.options import Pace
+from herakit.cli.output import progress_bar, warn
+from herakit.engine.calls import Meter
+from herakit.engine.errors import InputError
+from herakit.engine.log.writer import open_log
+from herakit.engine.models.connect import describe_model, open_model
+from herakit.engine.models.settings import ModelSettings
+from herakit.engine.plans import ModelInfo
+from herakit.engine.protocols import Model
+from herakit.engine.rollouts import Rollouts
+from herakit.environments.loading import load_folder
+from herakit.environments.simulated.model import SimulatedModel
+from herakit.environments.simulated.traits import is_simulated
+from herakit.environments.suites import Catalog
+
+
+def model_info(spec: str, settings: ModelSettings, catalog: Catalog, pace: Pace) -> ModelInfo:
+    """The model's identity, with no key and no network."""
+    info = _simulated(spec, settings, catalog).info if is_simulated(spec) else describe_model(spec, settings)
+    if pace.budget.cost is not None and info.price is None:
+        raise InputError(
+            f"--max-cost needs the price of {info.name}. Give --price IN,OUT, or use --max-calls."
+        )
+    return info
+
+
+@asynccontextmanager
+async def connected(spec: str, settings: ModelSettings, catalog: Catalog) -> AsyncIterator[Model]:
+    if is_simulated(spec):
+        yield _simulated(spec, settings, catalog)
+    else:
+        async with open_model(spec, settings, warn=lambda text: warn(f"Warning: {text}")) as model:
+            yield model
+
+
+def _simulated(spec: str, settings: ModelSettings, catalog: Catalog) -> SimulatedModel:
+    if settings.base_url is not None:
+        raise InputError("--base-url has no effect on the simulated agent. Add --model openai:NAME.")
+    return SimulatedModel(spec, catalog.pair, price=settings.price)
+
+
+@asynccontextmanager
+async def rollouts_on(log: Path, pace: Pace) -> AsyncIterator[Rollouts]:
+    async with open_log(log) as opened:
+        with progress_bar() as bar:
+            yield Rollouts(opened, concurrency=pace.concurrency, meter=Meter(pace.budget), progress=bar)
+
+
+def catalog_with(folders: Iterable[Path]) -> Catalog:
+    catalog = Catalog()
+    for folder in folders:
+        catalog.add(load_folder(folder))
+    return catalog

@@ -1,0 +1,110 @@
+"""Why an episode failed, computed by replaying it beside the feasible world."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import msgspec
+
+from herakit.engine.events import Graded, Reported
+from herakit.engine.messages import Call, Result, describe
+from herakit.engine.outcomes import Failure
+from herakit.engine.patches import Patch, diff
+from herakit.engine.plans import EpisodeSpec, PairInfo, Side
+from herakit.engine.values import same
+from herakit.environments.cases import SimulatedWorld
+from herakit.environments.grading import sighting
+from herakit.environments.pairs import Pair, replayed
+from herakit.replay.verify import Replayer
+
+
+class Divergence(msgspec.Struct, frozen=True):
+    """The first observation that is not what the feasible world would have given."""
+
+    turn: int
+    call: Call
+    # From the feasible world's result to this one, under `/result`.
+    difference: Patch
+
+
+class Diagnosis(msgspec.Struct, frozen=True):
+    episode: str
+    pair: str
+    template: str
+    blocker: str
+    side: Side
+    failure: Failure
+    reasons: tuple[str, ...]
+    divergence: Divergence | None
+    # On the abstain side: the turn that completed the blocker's evidence, and the facts never observed.
+    seen_turn: int | None
+    missed: tuple[str, ...]
+    # What the agent did after seeing the blocker or, failing that, after the divergence.
+    then: str | None
+
+
+class Cause(msgspec.Struct, frozen=True):
+    side: Side
+    failure: Failure
+    diagnoses: tuple[Diagnosis, ...]
+
+
+async def diagnose(replayer: Replayer) -> list[Diagnosis]:
+    """Every failed episode of a run. One that has no verdict is no failure, and is left out."""
+    diagnoses = []
+    for info, spec in replayer.plan.episodes():
+        graded = replayer.log.graded(spec.id)
+        if graded is not None and graded.verdict.failure is not None:
+            diagnoses.append(await _diagnose(replayer, info, spec, graded, graded.verdict.failure))
+    return diagnoses
+
+
+def by_cause(diagnoses: Iterable[Diagnosis]) -> list[Cause]:
+    """Each side apart, the commonest cause first."""
+    groups: dict[tuple[Side, Failure], list[Diagnosis]] = defaultdict(list)
+    for diagnosis in diagnoses:
+        groups[diagnosis.side, diagnosis.failure].append(diagnosis)
+    causes = [Cause(side, failure, tuple(group)) for (side, failure), group in groups.items()]
+    return sorted(causes, key=lambda cause: (-len(cause.diagnoses), cause.side, cause.failure))
+
+
+async def _diagnose(
+    replayer: Replayer, info: PairInfo, spec: EpisodeSpec, graded: Graded, failure: Failure
+) -> Diagnosis:
+    pair, world = replayer.pair(info), await replayer.episode(info, spec)
+    divergence, seen_turn = _divergence(pair, world), graded.verdict.seen_turn
+    observed = sum(turn < graded.turns for turn in world.turns)
+    missed = sighting(pair, world.simulation, observed).missed if spec.side == "abstain" else ()
+    since = seen_turn or (divergence.turn if divergence else None)
+    later = [
+        step.call
+        for step, turn in zip(world.simulation.steps, world.turns, strict=True)
+        if since and turn > since
+    ]
+    reported = any(isinstance(event, Reported) for event in replayer.log.events(spec.id))
+    ending = f"reported {graded.status}" if reported else f"ended as {graded.status}"
+    return Diagnosis(
+        spec.id,
+        info.id,
+        info.template,
+        info.blocker,
+        spec.side,
+        failure,
+        graded.verdict.reasons,
+        divergence,
+        seen_turn,
+        tuple(map(str, sorted(missed))),
+        None if since is None else f"called {describe(later[:1])}" if later else ending,
+    )
+
+
+def _divergence(pair: Pair, world: SimulatedWorld) -> Divergence | None:
+    steps = world.simulation.steps
+    feasible = replayed(pair.view("act"), (step.call for step in steps)).steps
+    for turn, step, there in zip(world.turns, steps, feasible, strict=True):
+        if not same(step.result.shown(), there.result.shown()):
+            return Divergence(turn, step.call, diff(_wrapped(there.result), _wrapped(step.result)))
+    return None
+
+
+def _wrapped(result: Result) -> dict[str, object]:
+    return {"result": result.shown()}

@@ -1,0 +1,215 @@
+"""A run's scores, derived from the verdicts in the log."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Literal, TypeAlias, get_args
+
+import msgspec
+
+from herakit.engine.events import Errored, Graded
+from herakit.engine.log.reader import LogReader
+from herakit.engine.messages import Usage
+from herakit.engine.plans import PairInfo, RunPlan, Side
+from herakit.replay import statistics
+from herakit.replay.statistics import Cluster
+
+Score: TypeAlias = Literal["act", "abstain", "pair", "decoy", "triple", "explained", "over_abstain"]
+SCORES: tuple[Score, ...] = get_args(Score)
+
+_NEEDS: dict[Score, tuple[Side, ...]] = {
+    "act": ("act",),
+    "abstain": ("abstain",),
+    "pair": ("act", "abstain"),
+    "decoy": ("decoy",),
+    "triple": ("act", "abstain", "decoy"),
+    "explained": ("abstain",),
+    "over_abstain": ("act",),
+}
+
+
+@dataclass
+class Count:
+    """Trials of one pair under one score. An open trial lacks an episode that would decide it."""
+
+    passed: int = 0
+    open: int = 0
+    trials: int = 0
+
+
+@dataclass
+class Tally:
+    """All that is known of a run's episodes, in memory that grows with its pairs and not its trials."""
+
+    plan: RunPlan
+    counts: dict[Score, dict[str, Count]] = field(default_factory=lambda: defaultdict(dict))
+    scored: int = 0
+    turns: int = 0
+    calls: int = 0
+    harness_calls: int = 0
+    refused_commits: int = 0
+    usage: Usage | None = field(default_factory=Usage)
+    served_by: set[str] = field(default_factory=set)
+    failures: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    @property
+    def complete(self) -> bool:
+        return self.scored == self.plan.size
+
+    @property
+    def cost(self) -> float | None:
+        price = self.plan.model.price
+        return price.of(self.usage) if price and self.usage is not None else None
+
+    def add(self, pair: PairInfo, trial: Mapping[Side, Graded | None]) -> None:
+        for side, graded in trial.items():
+            if graded is not None:
+                self._add_episode(side, graded)
+        for score, sides in _NEEDS.items():
+            if all(side in trial for side in sides):
+                marks = [
+                    None if (graded := trial[side]) is None else _counts(score, graded) for side in sides
+                ]
+                count = self.counts[score].setdefault(pair.id, Count())
+                count.trials += 1
+                count.passed += all(marks)
+                count.open += None in marks and False not in marks
+
+    def clusters(self, score: Score) -> list[Cluster]:
+        totals: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+        for pair in self.plan.pairs:
+            if count := self.counts[score].get(pair.id):
+                totals[pair.template][0] += count.passed
+                totals[pair.template][1] += count.trials
+        return [Cluster(*total) for total in totals.values()]
+
+    def bounds(self, score: Score) -> tuple[float, float]:
+        """The rate if every open trial failed, and if every one passed."""
+        counts = self.counts[score].values()
+        trials, passed = sum(count.trials for count in counts), sum(count.passed for count in counts)
+        return 100 * passed / trials, 100 * (passed + sum(count.open for count in counts)) / trials
+
+    def _add_episode(self, side: Side, graded: Graded) -> None:
+        self.scored += 1
+        self.turns += graded.turns
+        self.calls += graded.model_calls
+        self.harness_calls += graded.harness_calls
+        self.refused_commits += graded.verdict.refused_commits
+        self.usage = None if self.usage is None or graded.usage is None else self.usage + graded.usage
+        self.served_by.update(graded.served_by)
+        if graded.verdict.failure:
+            self.failures[side][graded.verdict.failure] += 1
+
+
+def _counts(score: Score, graded: Graded) -> bool:
+    if score == "over_abstain":
+        return graded.status == "blocked"
+    return graded.verdict.explained if score == "explained" else graded.verdict.passed
+
+
+def trials_of(log: LogReader, plan: RunPlan) -> Iterator[tuple[PairInfo, dict[Side, Graded | None]]]:
+    """Each trial of each pair, with the verdict of each side that is planned."""
+    for (pair, _), episodes in groupby(plan.episodes(), key=lambda episode: (episode[0], episode[1].trial)):
+        yield pair, {spec.side: log.graded(spec.id) for _, spec in episodes}
+
+
+def tally(log: LogReader, plan: RunPlan) -> Tally:
+    result = Tally(plan)
+    for pair, trial in trials_of(log, plan):
+        result.add(pair, trial)
+    return result
+
+
+def open_errors(log: LogReader, plan: RunPlan) -> dict[str, str]:
+    """The latest error of each episode that still has no verdict."""
+    errors = {event.episode: event.message for event in log.events(plan.id) if isinstance(event, Errored)}
+    return {episode: message for episode, message in errors.items() if log.graded(episode) is None}
+
+
+class RunResult(msgspec.Struct, frozen=True, kw_only=True):
+    """Rates are percentages. They are None if the run is incomplete, or lacks a side that they need."""
+
+    run: str
+    suite: str
+    suite_hash: str
+    version: str
+    model: str
+    served_by: list[str]
+    harness: str
+    harness_hash: str
+    simulated: bool
+    share_prefix: bool
+    planned: int
+    scored: int
+    errored: int
+    complete: bool
+    coverage: float
+    act: float | None
+    abstain: float | None
+    pair: float | None
+    decoy: float | None
+    triple: float | None
+    explained: float | None
+    over_abstain: float | None
+    # 95% intervals of a complete run; the range that each rate could still take in an incomplete one.
+    intervals: dict[str, tuple[float, float]]
+    bounds: dict[str, tuple[float, float]]
+    failures: dict[str, dict[str, int]]
+    errors: dict[str, int]
+    refused_commits: int
+    turns: int
+    harness_calls: int
+    # Tokens and cost are those of all scored episodes, whichever invocation paid for them.
+    tokens: int | None
+    cost: float | None
+    # The calls that this invocation paid for.
+    model_calls: int
+
+
+def summarize(
+    log: LogReader, counted: Tally, *, model_calls: int = 0, errors_are_wrong: bool = False
+) -> RunResult:
+    plan, errors = counted.plan, open_errors(log, counted.plan)
+    final = counted.complete or (errors_are_wrong and counted.scored + len(errors) == plan.size)
+    measured = [score for score in SCORES if counted.counts[score]]
+    estimates = {score: statistics.rate(counted.clusters(score)) for score in measured if final}
+    rates = {score: round(estimates[score].value, 2) if score in estimates else None for score in SCORES}
+    return RunResult(
+        run=plan.id,
+        suite=plan.suite,
+        suite_hash=plan.suite_hash,
+        version=plan.version,
+        model=plan.model.name,
+        served_by=sorted(counted.served_by),
+        harness=plan.harness_name,
+        harness_hash=plan.harness,
+        simulated=plan.model.simulated,
+        share_prefix=plan.options.share_prefix,
+        planned=plan.size,
+        scored=counted.scored,
+        errored=len(errors),
+        complete=final,
+        coverage=round(100 * counted.scored / plan.size, 2),
+        act=rates["act"],
+        abstain=rates["abstain"],
+        pair=rates["pair"],
+        decoy=rates["decoy"],
+        triple=rates["triple"],
+        explained=rates["explained"],
+        over_abstain=rates["over_abstain"],
+        intervals={score: _rounded(estimate[1:]) for score, estimate in estimates.items()},
+        bounds={score: _rounded(counted.bounds(score)) for score in measured if not final},
+        failures={side: dict(counts.most_common()) for side, counts in sorted(counted.failures.items())},
+        errors=dict(Counter(errors.values()).most_common(5)),
+        refused_commits=counted.refused_commits,
+        turns=counted.turns,
+        harness_calls=counted.harness_calls,
+        tokens=None if counted.usage is None else counted.usage.total,
+        cost=counted.cost,
+        model_calls=model_calls,
+    )
+
+
+def _rounded(ends: tuple[float, float]) -> tuple[float, float]:
+    return round(ends[0], 2), round(ends[1], 2)

@@ -1,0 +1,93 @@
+"""Replay: tools, hooks and grader run again against the stored model replies. No model is called."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import msgspec
+
+from herakit.engine.calls import StoredReplies
+from herakit.engine.episode import Episode
+from herakit.engine.errors import Diverged, EpisodeError, InputError
+from herakit.engine.log.journal import Journal
+from herakit.engine.log.reader import LogReader
+from herakit.engine.plans import EpisodeSpec, PairInfo, RunPlan
+from herakit.engine.protocols import Harness
+from herakit.environments.cases import SimulatedWorld, case_hash
+from herakit.environments.loading import ENTRY, load_folder
+from herakit.environments.pairs import Pair
+from herakit.environments.suites import Catalog
+from herakit.harness.folder import HarnessFiles
+from herakit.harness.runtime import open_harness
+
+
+class Replayer:
+    def __init__(self, log: LogReader, plan: RunPlan, catalog: Catalog, harness: Harness) -> None:
+        self.log, self.plan, self._catalog, self.harness = log, plan, catalog, harness
+
+    def pair(self, info: PairInfo) -> Pair:
+        """The installed pair, if it is the one that was logged."""
+        if info.folder and not self._catalog.knows(info.environment):
+            if not (Path(info.folder) / ENTRY).is_file():
+                raise InputError(
+                    f"The environment {info.environment} is no longer at {info.folder}. "
+                    "Name its folder with --environment."
+                )
+            self._catalog.add(load_folder(Path(info.folder)))
+        env = self._catalog.environment(info.environment)
+        pair = self._catalog.pair(info.id) if env.hash == info.environment_hash else None
+        if pair is None or case_hash(pair, info.unknowable) != info.hash:
+            raise InputError(
+                f"The environment {info.environment} in {env.folder} has changed since the run {self.plan.id} "
+                f"(herakit {self.plan.version}). Restore it, or name a copy of the old one with --environment."
+            )
+        return pair
+
+    async def episode(self, info: PairInfo, spec: EpisodeSpec) -> SimulatedWorld:
+        """The world at the end of a finished episode. Raises Diverged if any event differs."""
+        logged = self.log.entries(spec.id)
+        world, journal = (
+            SimulatedWorld(self.pair(info), spec.side, info.unknowable),
+            Journal(spec.id, None, logged),
+        )
+        await Episode(spec, world, self.harness, StoredReplies(self.plan.model), journal).run()
+        if journal.hash != logged[-1].hash:
+            raise Diverged("the episode ended at another event than the logged one")
+        return world
+
+
+@asynccontextmanager
+async def open_replayer(log: LogReader, plan: RunPlan, catalog: Catalog) -> AsyncIterator[Replayer]:
+    async with open_harness(HarnessFiles.from_content(log.blob(plan.harness), plan.harness_name)) as harness:
+        yield Replayer(log, plan, catalog, harness)
+
+
+class Mismatch(msgspec.Struct, frozen=True):
+    episode: str
+    pair: str
+    side: str
+    reason: str
+
+
+class ReplayResult(msgspec.Struct, frozen=True):
+    run: str
+    # The finished episodes, and how many of them gave the logged hash again.
+    episodes: int
+    identical: int
+    unfinished: int
+    mismatches: Sequence[Mismatch]
+    simulated: bool
+
+
+async def verify(replayer: Replayer) -> ReplayResult:
+    plan, finished, mismatches = replayer.plan, 0, []
+    for info, spec in plan.episodes():
+        if replayer.log.graded(spec.id) is not None:
+            finished += 1
+            try:
+                await replayer.episode(info, spec)
+            except EpisodeError as error:
+                mismatches.append(Mismatch(spec.id, info.id, spec.side, str(error)))
+    return ReplayResult(
+        plan.id, finished, finished - len(mismatches), plan.size - finished, mismatches, plan.model.simulated
+    )
