@@ -34,7 +34,7 @@ CREATE TRIGGER blobs_no_delete BEFORE DELETE ON blobs BEGIN SELECT RAISE(ABORT, 
 CREATE TRIGGER blobs_no_replace BEFORE INSERT ON blobs
     WHEN EXISTS (SELECT 1 FROM blobs WHERE hash = NEW.hash) BEGIN SELECT RAISE(IGNORE); END;
 COMMIT;
-"""  # noqa: E501
+"""
 
 
 class Row(NamedTuple):
