@@ -1,0 +1,1 @@
+"""Incident response and deploys: scheduling changes, rollbacks, migrations and downtime reports."""
