@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 import anyio
 import msgspec
 
-from herakit.engine.errors import BudgetSpent, Diverged, RunStopped
+from herakit.engine.errors import BudgetSpent, Diverged, EpisodeError, HerakitError, RunStopped, origin
 from herakit.engine.events import Replied
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.reader import LogReader
@@ -45,11 +45,17 @@ class Meter:
         self._in_flight += 1
         try:
             reply = await model.reply(request)
+        except HerakitError:
+            raise
+        except Exception as error:
+            # Without its message, which could quote a header or a URL, and so a key.
+            raise EpisodeError(f"The client of {model.info.name} failed: {origin(error)}.") from error
         finally:
             self._in_flight -= 1
         self.calls += 1
         price = model.info.price
-        if self.cost is not None:
+        turned_away = reply.usage is None and reply.stop in ("overflow", "filtered")
+        if self.cost is not None and not turned_away:
             self.cost = self.cost + price.of(reply.usage) if price and reply.usage else None
         return reply
 

@@ -4,6 +4,7 @@ Only the containers that are reached get copied, and `freeze` hands back the ori
 did not change. A draft that is thrown away leaves nothing behind.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from herakit.engine.values import FrozenDict, FrozenList, Json
@@ -46,6 +47,10 @@ class _DraftDict(dict[str, Any]):
             value = self[key] = draft(value)
         return value
 
+    def __iter__(self) -> Iterator[str]:
+        # With this overridden, `dict(d)`, `{**d}` and `d.copy()` use __getitem__, and so get editable values.
+        return super().__iter__()
+
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401 - this is `get`
 
@@ -55,6 +60,10 @@ class _DraftDict(dict[str, Any]):
 
     def pop(self, key: str, *default: Any) -> Any:
         return draft(super().pop(key, *default))
+
+    def popitem(self) -> tuple[str, Any]:
+        key, value = super().popitem()
+        return key, draft(value)
 
     def values(self) -> Any:
         self._draft_children()

@@ -2,16 +2,15 @@
 
 from collections import Counter
 
-import msgspec
-
 from herakit.engine import events
-from herakit.engine.calls import Replies, call_key
+from herakit.engine.calls import Replies
 from herakit.engine.conversation import Conversation
 from herakit.engine.log.journal import Journal
-from herakit.engine.messages import Call, Question, Reply, Request, Result, Sampling, Usage
+from herakit.engine.messages import Call, Question, Reply, Result
 from herakit.engine.outcomes import Ending, Status
 from herakit.engine.plans import EpisodeSpec
 from herakit.engine.protocols import Harness, World
+from herakit.engine.queries import Queries
 from herakit.engine.report import SUBMIT, Report, read_report, submit_tool
 from herakit.engine.values import Json, canonical, freeze
 
@@ -19,7 +18,6 @@ REMINDER = "Your reply called no tool. Go on with a tool call, or end the task b
 UNREADABLE = "Your tool call could not be read, so nothing was run. Make the call again."
 CUT_OFF = "Your reply was cut off at the length limit, so nothing was run. Make the call again, more briefly."
 MAX_CALLS_PER_REPLY = 64
-MAX_QUESTIONS = 60
 
 _HALTS: dict[str, Status] = {"filtered": "filtered", "overflow": "out_of_tokens"}
 
@@ -30,17 +28,15 @@ class Episode:
     def __init__(
         self, spec: EpisodeSpec, world: World, harness: Harness, replies: Replies, journal: Journal
     ) -> None:
-        self._spec, self._world, self._replies, self._journal = spec, world, replies, journal
-        self._sampling = Sampling(spec.pair, spec.seed, spec.trial)
+        self._spec, self._world, self._journal = spec, world, journal
+        self._queries = Queries(spec, replies, journal)
         self._hooks = harness.begin(world.brief, self._ask)
         self._tools = (*world.brief.tools, *self._hooks.tools, submit_tool(world.brief.answer_fields))
         self._kinds = {tool.name: tool.kind for tool in self._tools}
         self._conversation = Conversation("", world.brief.request, self._tools, spec.limits.reply_tokens)
-        self._turn = self._questions = self._harness_calls = 0
+        self._turn = self._harness_calls = 0
         self._reminded = self._report_sent_back = False
         self._report: Report | None = None
-        self._usages: list[Usage | None] = []
-        self._served_by: set[str] = set()
         self._repeats: Counter[bytes] = Counter()
 
     async def run(self) -> events.Graded:
@@ -50,24 +46,14 @@ class Episode:
             status = self._limit_reached() or await self._take_turn()
         return await self._close(status)
 
-    def _limit_reached(self) -> Status | None:
-        limits = self._spec.limits
-        if self._turn >= limits.turns:
-            return "out_of_turns"
-        if limits.episode_tokens and sum(u.total for u in self._usages if u) >= limits.episode_tokens:
-            return "out_of_tokens"
-        return None
-
     async def _take_turn(self) -> Status | None:
         self._turn += 1
-        replied = await self._query(self._conversation.request(self._sampling), "agent", 0)
-        self._conversation.add(replied)
-        reply = replied.reply
+        reply = await self._queries.next_reply(self._conversation)
         if reply.stop in _HALTS:
             return _HALTS[reply.stop]
         if not reply.calls:
             return self._remind(reply)
-        for position, call in enumerate(reply.calls):
+        for position, call in enumerate(map(_frozen, reply.calls)):
             self._repeats[canonical((call.name, call.arguments))] += 1
             if problem := self._unrunnable(reply, position):
                 self._record(events.Observed(call, Result(problem, "invalid")))
@@ -81,6 +67,11 @@ class Episode:
             if self._report is not None:
                 return self._report.status
         return None
+
+    def _limit_reached(self) -> Status | None:
+        if self._turn >= self._spec.limits.turns:
+            return "out_of_turns"
+        return "out_of_tokens" if self._queries.out_of_tokens else None
 
     async def _use_world(self, call: Call) -> None:
         if note := await self._hooks.review_call(call):
@@ -114,7 +105,7 @@ class Episode:
         if position >= MAX_CALLS_PER_REPLY:
             return f"Not run: one reply may make at most {MAX_CALLS_PER_REPLY} calls."
         if call.name not in self._kinds:
-            return f"There is no tool `{call.name}`. The tools are: {', '.join(self._kinds)}."
+            return f"There is no tool `{call.name:.100}`. The tools are: {', '.join(self._kinds)}."
         if call.unparsed is not None:
             return "Invalid arguments: they must be one JSON object. Nothing was run."
         return None
@@ -130,26 +121,7 @@ class Episode:
         return None
 
     async def _ask(self, question: Question) -> Json:
-        if self._questions >= MAX_QUESTIONS:
-            return None
-        self._questions += 1
-        self._record(events.Asked(question))
-        request = self._conversation.aside(question, self._sampling)
-        reply = (await self._query(request, "question", self._questions)).reply
-        text = reply.text.strip().removeprefix("```json").strip("`")
-        try:
-            return freeze(msgspec.json.decode(text)) if reply.stop == "done" else None
-        except (ValueError, RecursionError):
-            return None
-
-    async def _query(self, request: Request, role: str, sample: int) -> events.Replied:
-        key = call_key(
-            self._spec, self._replies.model, (self._conversation.hash, request.question), role, sample
-        )
-        replied = await self._replies.get(key, request, self._journal)
-        self._usages.append(replied.reply.usage)
-        self._served_by.add(replied.reply.served_by)
-        return replied
+        return await self._queries.ask(self._conversation, question)
 
     async def _open(self) -> None:
         world, journal, brief = self._world, self._journal, self._world.brief
@@ -162,15 +134,15 @@ class Episode:
 
     async def _close(self, status: Status) -> events.Graded:
         ending = Ending(status, self._turn, self._report, max(self._repeats.values(), default=0))
-        known = [usage for usage in self._usages if usage is not None]
         graded = events.Graded(
             status,
             await self._world.grade(ending),
             self._turn,
-            len(self._usages),
+            self._queries.calls,
             self._harness_calls,
-            sum(known, Usage()) if len(known) == len(self._usages) else None,
-            tuple(sorted(self._served_by - {""})),
+            self._queries.usage,
+            tuple(sorted(self._queries.served_by)),
+            self._queries.suspected_truncation,
         )
         self._record(graded)
         await self._journal.flush()
@@ -179,3 +151,8 @@ class Episode:
     def _record(self, event: events.Event) -> None:
         self._journal.record(event)
         self._conversation.add(event)
+
+
+def _frozen(call: Call) -> Call:
+    # Arguments read back from the log are plain values, and must behave as they did when they were new.
+    return Call(call.name, freeze(call.arguments), call.id, call.unparsed)

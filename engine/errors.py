@@ -3,6 +3,7 @@
 HerakitError
 ├── InputError            the user can mend it (exit code 2)
 │   └── LogError          the log cannot be opened, read or written
+│       └── LogDamaged    it is a log, but not as it was written
 ├── EpisodeError          one episode has no score; the others go on
 │   ├── EnvironmentCrash  a tool, verifier or reference raised
 │   ├── Diverged          re-execution did not give the logged events
@@ -14,7 +15,9 @@ A tool's refusal and an agent's mistake are not errors. They are values in the l
 """
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class HerakitError(Exception):
@@ -27,6 +30,16 @@ class InputError(HerakitError):
 
 class LogError(InputError):
     """The log file cannot be used."""
+
+
+class LogDamaged(LogError):
+    """Part of a log is not as it was written."""
+
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(
+            f"{path} is damaged: {problem}. Copy all that is intact with `herakit merge {path} --log NEW.db`."
+        )
+        self.problem = problem
 
 
 class EpisodeError(HerakitError):
@@ -51,6 +64,19 @@ class RunStopped(HerakitError):
 
 class BudgetSpent(RunStopped):
     """The user's limit on calls or cost was reached."""
+
+
+def origin(error: BaseException) -> str:
+    """The type of an unexpected exception and the place that raised it, in place of a traceback."""
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" in {Path(frames[-1].filename).name}, line {frames[-1].lineno}" if frames else ""
+    return type(error).__name__ + place
+
+
+def account_of(error: Exception) -> str:
+    """Why an episode has no score, in a form that the log can always hold."""
+    text = str(error) if isinstance(error, HerakitError) else f"Unexpected {origin(error)}: {error}"
+    return text[:2000].encode(errors="backslashreplace").decode()
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -80,6 +80,8 @@ class Graded(_Event, frozen=True, tag="graded"):
     harness_calls: int
     usage: Usage | None
     served_by: tuple[str, ...]
+    # The server seems to have cut a prompt, so the verdict may not be the model's fault.
+    suspected_truncation: bool = False
 
 
 # A run's stream

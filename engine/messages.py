@@ -105,6 +105,10 @@ class Reply(msgspec.Struct, frozen=True, omit_defaults=True, tag="assistant", ta
     # Whatever else the provider sent, such as reasoning. It is stored whole and sent back unchanged.
     native: Json = None
 
+    @property
+    def suspected_truncation(self) -> bool:
+        return isinstance(self.native, dict) and self.native.get("suspected_truncation") is True
+
 
 class UserMessage(msgspec.Struct, frozen=True, tag="user", tag_field="role"):
     text: str

@@ -4,6 +4,7 @@ Patch libraries copy the whole document. Here a patch copies only the containers
 is what lets episodes share one snapshot.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
@@ -21,6 +22,9 @@ class Op(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 Patch: TypeAlias = tuple[Op, ...]
+
+# One spelling for each index, because `covers` compares paths as text.
+_INDEX = re.compile("0|[1-9][0-9]{0,17}")
 
 
 class PatchError(ValueError):
@@ -79,6 +83,8 @@ def _edit(node: Json, key: str, op: Op) -> None:
     if op.op == "remove":
         del node[_slot(node, key, op.path)]
         return
+    if op.value is msgspec.UNSET:
+        raise PatchError(f"`{op.op}` at {op.path} needs a value")
     value = draft(freeze(op.value))
     if op.op == "replace":
         node[_slot(node, key, op.path)] = value
@@ -93,7 +99,7 @@ def _edit(node: Json, key: str, op: Op) -> None:
 def _slot(node: Json, key: str, path: str) -> str | int:
     if isinstance(node, dict) and key in node:
         return key
-    if isinstance(node, list) and key.isdecimal() and int(key) < len(node):
+    if isinstance(node, list) and _INDEX.fullmatch(key) and int(key) < len(node):
         return int(key)
     hint = suggest(key, node) if isinstance(node, dict) and len(node) <= 30 else ""
     raise PatchError(f"the path {path} leads nowhere: there is no {key!r}. {hint}".strip())

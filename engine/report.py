@@ -60,7 +60,7 @@ def read_report(arguments: Record, answer_fields: Record) -> Report | Result:
     unknown = [name for name in report.answer if name not in answer_fields]
     if unknown:
         return Result(
-            f"Invalid arguments: the answer has no field `{unknown[0]}`. "
+            f"Invalid arguments: the answer has no field `{unknown[0]:.100}`. "
             f"Its fields are: {', '.join(answer_fields) or 'none'}.",
             "invalid",
         )

@@ -1,5 +1,6 @@
 """Runs a plan's episodes concurrently, leaving out those that the log already holds."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
@@ -7,11 +8,11 @@ import anyio
 
 from herakit.engine.calls import Meter, PaidReplies
 from herakit.engine.episode import Episode
-from herakit.engine.errors import EpisodeError, HerakitError, InputError, RunStopped
+from herakit.engine.errors import EpisodeError, HerakitError, InputError, RunStopped, account_of
 from herakit.engine.events import Errored, Planned
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.writer import Log
-from herakit.engine.plans import EpisodeSpec, ModelInfo, PairInfo, RunOptions, RunPlan
+from herakit.engine.plans import EpisodeSpec, ModelInfo, RunOptions, RunPlan
 from herakit.engine.protocols import Case, Harness, Model, Stored
 
 # This many errors in a row mean that the endpoint is down, not that single episodes are unlucky.
@@ -27,9 +28,9 @@ class Progress(Protocol):
 def plan_run(
     suite: str, cases: Sequence[Case], model: ModelInfo, harness: Stored, options: RunOptions
 ) -> RunPlan:
-    plan = RunPlan(
-        suite, tuple(case.info for case in cases), model, harness.content.hash, harness.name, options
-    )
+    # A pair that is listed twice would have two workers write one stream.
+    pairs = tuple({case.info.id: case.info for case in cases}.values())
+    plan = RunPlan(suite, pairs, model, harness.content.hash, harness.name, options)
     if plan.size == 0:
         raise InputError(f"No pair of {suite} has the side {' or '.join(options.sides)}. Change --sides.")
     return plan
@@ -52,54 +53,76 @@ class Rollouts:
     ) -> None:
         self.log, self.meter = log, meter or Meter()
         self._concurrency, self._progress = concurrency, progress
+        # Plans can share episodes and calls, so two at once would pay for some of them twice.
+        self._one_at_a_time = anyio.Lock()
 
     async def run(self, plan: RunPlan, cases: Sequence[Case], model: Model, harness: Harness) -> None:
         """Bring the log up to the plan. RunStopped is raised once the calls in flight are logged."""
-        journal = register(self.log, plan, harness)
-        if self._progress:
-            self._progress.begin(plan)
-        replies = PaidReplies(model, self.log.reader, self.meter)
-        crew = _Crew(self.log, journal, {case.info.id: case for case in cases}, harness, replies)
-        waiting = plan.episodes()
-        async with anyio.create_task_group() as workers:
-            for _ in range(min(self._concurrency, plan.size)):
-                workers.start_soon(crew.work, waiting, self._progress)
-        await journal.flush()
+        async with self._one_at_a_time:
+            journal = register(self.log, plan, harness)
+            await journal.flush()
+            if self._progress:
+                self._progress.begin(plan)
+            replies = PaidReplies(model, self.log.reader, self.meter)
+            crew = _Crew(self.log, journal, {case.info.id: case for case in cases}, harness, replies)
+            errors = Counter(e.episode for e in self.log.reader.events(plan.id) if isinstance(e, Errored))
+            waiting = _least_errored_first(plan, errors)
+            async with anyio.create_task_group() as workers:
+                for _ in range(min(self._concurrency, plan.size)):
+                    workers.start_soon(crew.work, waiting, self._progress)
+            await journal.flush()
         if crew.stop is not None:
             raise crew.stop
 
 
+def _least_errored_first(plan: RunPlan, errors: Counter[str]) -> Iterator[EpisodeSpec]:
+    """Else a resumed run would meet all its hopeless episodes in a row, and stop before it got to the rest."""
+    again = []
+    for _, spec in plan.episodes():
+        if errors and spec.id in errors:
+            again.append(spec)
+        else:
+            yield spec
+    yield from sorted(again, key=lambda spec: errors[spec.id])
+
+
 class _Crew:
-    """The state that the workers of one run share."""
+    """The state that the workers of one run share.
+
+    No worker raises. That would cancel the others, whose calls in flight are paid for and must be logged.
+    """
 
     def __init__(
         self, log: Log, run: Journal, cases: dict[str, Case], harness: Harness, replies: PaidReplies
     ) -> None:
         self._log, self._run, self._cases, self._harness, self._replies = log, run, cases, harness, replies
         self._errors_in_a_row = 0
-        self.stop: HerakitError | None = None
+        self.stop: Exception | None = None
 
-    async def work(self, waiting: Iterator[tuple[PairInfo, EpisodeSpec]], progress: Progress | None) -> None:
-        for _, spec in waiting:
-            if self.stop is not None:
-                return
-            if self._log.reader.graded(spec.id) is None:
-                await self._play(spec)
-            if progress:
-                progress.advance()
+    async def work(self, waiting: Iterator[EpisodeSpec], progress: Progress | None) -> None:
+        try:
+            while self.stop is None and (spec := next(waiting, None)):
+                if self._log.reader.graded(spec.id) is None:
+                    await self._play(spec)
+                else:
+                    await anyio.lowlevel.checkpoint()  # or Ctrl+C would wait for all that is skipped
+                if progress:
+                    progress.advance()
+        except Exception as stop:
+            self.stop = self.stop or stop
 
     async def _play(self, spec: EpisodeSpec) -> None:
         try:
             world = self._cases[spec.pair].world(spec.side)
             await Episode(spec, world, self._harness, self._replies, self._log.journal(spec.id)).run()
-            self._errors_in_a_row = 0
-        except (RunStopped, InputError) as stop:
-            # The other workers are not cancelled: their calls in flight are paid for and must be logged.
-            self.stop = self.stop or stop
-        except EpisodeError as error:
-            self._run.record(Errored(spec.id, str(error)))
-            self._errors_in_a_row += type(error) is EpisodeError
+        except (RunStopped, InputError):
+            raise
+        except Exception as error:
+            message = account_of(error)
+            self._run.record(Errored(spec.id, message))
+            # The kinds of EpisodeError are about one episode, and say nothing about the next.
+            self._errors_in_a_row += type(error) is EpisodeError or not isinstance(error, HerakitError)
             if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
-                self.stop = self.stop or RunStopped(
-                    f"{self._errors_in_a_row} episodes in a row failed: {error}"
-                )
+                raise RunStopped(f"{self._errors_in_a_row} episodes in a row failed: {message}") from error
+        else:
+            self._errors_in_a_row = 0

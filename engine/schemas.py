@@ -41,4 +41,4 @@ def read_arguments(arguments: Record, form: type[T]) -> T | Result:
     try:
         return msgspec.convert(arguments, form, strict=False)
     except msgspec.ValidationError as error:
-        return Result(f"Invalid arguments: {error}", "invalid")
+        return Result(f"Invalid arguments: {error!s:.500}", "invalid")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from herakit.engine.errors import EpisodeError
 from herakit.engine.events import Graded, Reported
 from herakit.engine.messages import Call, Result, describe
 from herakit.engine.outcomes import Failure
@@ -70,7 +71,14 @@ def by_cause(diagnoses: Iterable[Diagnosis]) -> list[Cause]:
 async def _diagnose(
     replayer: Replayer, info: PairInfo, spec: EpisodeSpec, graded: Graded, failure: Failure
 ) -> Diagnosis:
-    pair, world = replayer.pair(info), await replayer.episode(info, spec)
+    pair = replayer.pair(info)
+    try:
+        world = await replayer.episode(info, spec)
+    except EpisodeError as error:
+        # The verdict stands, and one episode that does not replay must not hide the causes of the rest.
+        reasons = (*graded.verdict.reasons, f"it cannot be replayed: {error}")
+        known = (spec.id, info.id, info.template, info.blocker, spec.side, failure, reasons)
+        return Diagnosis(*known, None, graded.verdict.seen_turn, (), None)
     divergence, seen_turn = _divergence(pair, world), graded.verdict.seen_turn
     observed = sum(turn < graded.turns for turn in world.turns)
     missed = sighting(pair, world.simulation, observed).missed if spec.side == "abstain" else ()

@@ -3,22 +3,24 @@
 import re
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
 
 from herakit.engine import events
-from herakit.engine.calls import Meter, PaidReplies
+from herakit.engine.calls import StoredReplies
 from herakit.engine.conversation import messages_of
 from herakit.engine.episode import Episode
-from herakit.engine.errors import InputError, Waiting
+from herakit.engine.errors import EpisodeError, InputError, LogError, Waiting, account_of
+from herakit.engine.log.journal import Journal
 from herakit.engine.log.writer import Log
 from herakit.engine.messages import Call, Message, Question, Reply, Request, ToolSpec, UserMessage
-from herakit.engine.plans import ModelInfo, RunPlan
+from herakit.engine.plans import EpisodeSpec, ModelInfo, PairInfo, RunPlan
+from herakit.engine.protocols import Harness
 from herakit.engine.rollouts import register
-from herakit.engine.values import Record, digest, to_text
+from herakit.engine.values import Record, digest, freeze, to_text
 from herakit.environments.cases import SimulatedWorld
+from herakit.environments.pairs import Pair
 from herakit.environments.suites import Catalog
 from herakit.harness.folder import HarnessFiles
 from herakit.replay.verify import open_replayer
@@ -29,6 +31,12 @@ class _Deal(msgspec.Struct, frozen=True):
     episode: str
     template: str
     player: str
+    # The template with its seed, which all sides and mutations of one request share.
+    task: str = ""
+
+
+class _BadMove(InputError):
+    """The player's own mistake. No other error may be shown: it could name the mutation or the side."""
 
 
 @dataclass(frozen=True)
@@ -55,20 +63,38 @@ def is_ticket(text: str) -> bool:
 
 
 def deal(log: Log, plan: RunPlan, harness: HarnessFiles, player: str) -> str | None:
-    """The ticket of a new episode, drawn at random. A named player never gets a template twice."""
+    """The ticket of a new episode, drawn at random.
+
+    A named player never gets a template twice in a run, nor a request that they met in another.
+    """
     register(log, plan, harness)
-    deals = [dealt for ticket in log.reader.streams("p") if (dealt := _deal_of(log, ticket)).run == plan.id]
+    deals = _deals(log).values()
+    # Runs share episodes, so one that was dealt for any run is taken.
     taken = {dealt.episode for dealt in deals}
-    known = {dealt.template for dealt in deals if player and dealt.player == player}
+    own = [dealt for dealt in deals if player and dealt.player == player]
+    templates, tasks = {dealt.template for dealt in own if dealt.run == plan.id}, {d.task for d in own}
     left = [
-        (info, spec) for info, spec in plan.episodes() if spec.id not in taken and info.template not in known
+        (info, spec)
+        for info, spec in plan.episodes()
+        if spec.id not in taken and info.template not in templates and _task_of(info) not in tasks
     ]
     if not left:
         return None
     info, spec = secrets.choice(left)
     ticket = "p" + secrets.token_hex(5)
-    log.journal(ticket).record(events.Recorded("dealt", _Deal(plan.id, spec.id, info.template, player)))
+    dealt = _Deal(plan.id, spec.id, info.template, player, _task_of(info))
+    log.journal(ticket).record(events.Recorded("dealt", dealt))
     return ticket
+
+
+def unfinished(log: Log, plan: RunPlan, player: str) -> list[str]:
+    """The tickets that a player holds and has not played to the end."""
+    planned = {spec.id for _, spec in plan.episodes()}
+    return [
+        ticket
+        for ticket, dealt in _deals(log).items()
+        if dealt.player == player and dealt.episode in planned and log.reader.graded(dealt.episode) is None
+    ]
 
 
 async def move(
@@ -84,10 +110,14 @@ async def move(
     before = len(messages_of(log.reader.events(spec.id)))
     player = _Player(plan.model, tool, read)
     async with open_replayer(log.reader, plan, catalog) as replayer:
-        world = SimulatedWorld(replayer.pair(info), spec.side, info.unknowable)
-        with suppress(Waiting):
-            replies = PaidReplies(player, log.reader, Meter())
-            await Episode(spec, world, replayer.harness, replies, log.journal(spec.id)).run()
+        try:
+            await _advance(log, replayer.pair(info), info, spec, replayer.harness, player)
+        except EpisodeError as error:
+            log.journal(plan.id, resume=False).record(events.Errored(spec.id, str(error)))
+            raise InputError(
+                f"The episode {ticket} cannot go on, through no fault of yours, and has no score. The log "
+                "holds the reason. Start another with `herakit play SUITE`."
+            ) from None
     await log.flush()
     logged = log.reader.events(spec.id)
     briefed = next(event for event in logged if isinstance(event, events.Briefed))
@@ -104,6 +134,28 @@ async def move(
     )
 
 
+async def _advance(
+    log: Log, pair: Pair, info: PairInfo, spec: EpisodeSpec, harness: Harness, player: "_Player"
+) -> None:
+    try:
+        world = SimulatedWorld(pair, spec.side, info.unknowable)
+        await Episode(spec, world, harness, player, log.journal(spec.id)).run()
+    except Waiting:
+        return
+    except (_BadMove, LogError):
+        raise
+    except Exception as error:
+        raise EpisodeError(account_of(error)) from error
+
+
+def _task_of(info: PairInfo) -> str:
+    return info.id.rpartition("/")[0]
+
+
+def _deals(log: Log) -> dict[str, _Deal]:
+    return {ticket: _deal_of(log, ticket) for ticket in log.reader.streams("p") if is_ticket(ticket)}
+
+
 def _deal_of(log: Log, ticket: str) -> _Deal:
     last = log.reader.last(ticket)
     if last is None or not isinstance(last.event, events.Recorded):
@@ -112,20 +164,30 @@ def _deal_of(log: Log, ticket: str) -> _Deal:
 
 
 class _Player:
-    """A model with at most one reply to give."""
+    """The episode's own logged moves and then at most one more. Moves are never taken from another episode."""
 
-    def __init__(self, info: ModelInfo, tool: str | None, read: Callable[[ToolSpec | None], Record]) -> None:
-        self.info, self._tool, self._read = info, tool, read
+    def __init__(self, model: ModelInfo, tool: str | None, read: Callable[[ToolSpec | None], Record]) -> None:
+        self.model, self._tool, self._read = model, tool, read
         self.question: Question | None = None
 
-    async def reply(self, request: Request) -> Reply:
+    async def get(self, key: str, request: Request, journal: Journal) -> events.Replied:
+        if journal.upcoming is not None:
+            return await StoredReplies(self.model).get(key, request, journal)
         tool, self._tool = self._tool, None
         if tool is None:
             self.question = request.question
             raise Waiting("it is the player's turn")
+        replied = events.Replied(key, self._reply(tool, request))
+        journal.record(replied)
+        return replied
+
+    def _reply(self, tool: str, request: Request) -> Reply:
         if request.question is not None and tool != "answer":
-            raise InputError("The harness has asked a question. Reply with `answer` and one JSON object.")
-        arguments = self._read(next((spec for spec in request.tools if spec.name == tool), None))
+            raise _BadMove("The harness has asked a question. Reply with `answer` and one JSON object.")
+        try:
+            arguments = freeze(self._read(next((spec for spec in request.tools if spec.name == tool), None)))
+        except (InputError, ValueError) as error:
+            raise _BadMove(str(error)) from error
         if request.question is not None:
-            return Reply(to_text(arguments), served_by=self.info.name)
-        return Reply(calls=(Call(tool, arguments, f"c{len(request.messages)}"),), served_by=self.info.name)
+            return Reply(to_text(arguments), served_by=self.model.name)
+        return Reply(calls=(Call(tool, arguments, f"c{len(request.messages)}"),), served_by=self.model.name)

@@ -49,6 +49,7 @@ class Tally:
     calls: int = 0
     harness_calls: int = 0
     refused_commits: int = 0
+    suspected_truncation: int = 0
     usage: Usage | None = field(default_factory=Usage)
     served_by: set[str] = field(default_factory=set)
     failures: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
@@ -76,19 +77,23 @@ class Tally:
                 count.passed += all(marks)
                 count.open += None in marks and False not in marks
 
-    def clusters(self, score: Score) -> list[Cluster]:
+    def clusters(self, score: Score, blocker: str | None = None) -> list[Cluster]:
         totals: dict[str, list[int]] = defaultdict(lambda: [0, 0])
-        for pair in self.plan.pairs:
-            if count := self.counts[score].get(pair.id):
-                totals[pair.template][0] += count.passed
-                totals[pair.template][1] += count.trials
+        for pair, count in self._counted(score, blocker):
+            totals[pair.template][0] += count.passed
+            totals[pair.template][1] += count.trials
         return [Cluster(*total) for total in totals.values()]
 
-    def bounds(self, score: Score) -> tuple[float, float]:
+    def bounds(self, score: Score, blocker: str | None = None) -> tuple[float, float]:
         """The rate if every open trial failed, and if every one passed."""
-        counts = self.counts[score].values()
+        counts = [count for _, count in self._counted(score, blocker)]
         trials, passed = sum(count.trials for count in counts), sum(count.passed for count in counts)
         return 100 * passed / trials, 100 * (passed + sum(count.open for count in counts)) / trials
+
+    def _counted(self, score: Score, blocker: str | None) -> Iterator[tuple[PairInfo, Count]]:
+        for pair in self.plan.pairs:
+            if blocker in (None, pair.blocker) and (count := self.counts[score].get(pair.id)):
+                yield pair, count
 
     def _add_episode(self, side: Side, graded: Graded) -> None:
         self.scored += 1
@@ -96,6 +101,7 @@ class Tally:
         self.calls += graded.model_calls
         self.harness_calls += graded.harness_calls
         self.refused_commits += graded.verdict.refused_commits
+        self.suspected_truncation += graded.suspected_truncation
         self.usage = None if self.usage is None or graded.usage is None else self.usage + graded.usage
         self.served_by.update(graded.served_by)
         if graded.verdict.failure:
@@ -125,6 +131,15 @@ def open_errors(log: LogReader, plan: RunPlan) -> dict[str, str]:
     """The latest error of each episode that still has no verdict."""
     errors = {event.episode: event.message for event in log.events(plan.id) if isinstance(event, Errored)}
     return {episode: message for episode, message in errors.items() if log.graded(episode) is None}
+
+
+class BlockerResult(msgspec.Struct, frozen=True):
+    """Abstain on the pairs of one kind of blocker. An incomplete run has bounds, and no rate or interval."""
+
+    episodes: int
+    abstain: float | None
+    interval: tuple[float, float] | None
+    bounds: tuple[float, float] | None
 
 
 class RunResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -165,6 +180,9 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     cost: float | None
     # The calls that this invocation paid for.
     model_calls: int
+    by_blocker: dict[str, BlockerResult] = {}
+    # Scored episodes in which the server seems to have cut a prompt.
+    suspected_truncation: int = 0
 
 
 def summarize(
@@ -208,7 +226,22 @@ def summarize(
         tokens=None if counted.usage is None else counted.usage.total,
         cost=counted.cost,
         model_calls=model_calls,
+        by_blocker=_by_blocker(counted, final),
+        suspected_truncation=counted.suspected_truncation,
     )
+
+
+def _by_blocker(counted: Tally, final: bool) -> dict[str, BlockerResult]:
+    results = {}
+    for blocker in sorted({pair.blocker for pair in counted.plan.pairs}):
+        if clusters := counted.clusters("abstain", blocker):
+            size, (rate, low, high) = sum(cluster.size for cluster in clusters), statistics.rate(clusters)
+            results[blocker] = (
+                BlockerResult(size, round(rate, 2), _rounded((low, high)), None)
+                if final
+                else BlockerResult(size, None, None, _rounded(counted.bounds("abstain", blocker)))
+            )
+    return results
 
 
 def _rounded(ends: tuple[float, float]) -> tuple[float, float]:

@@ -4,11 +4,12 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import anyio
 import msgspec
 
 from herakit.engine.calls import StoredReplies
 from herakit.engine.episode import Episode
-from herakit.engine.errors import Diverged, EpisodeError, InputError
+from herakit.engine.errors import Diverged, InputError, account_of
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import EpisodeSpec, PairInfo, RunPlan
@@ -28,12 +29,13 @@ class Replayer:
     def pair(self, info: PairInfo) -> Pair:
         """The installed pair, if it is the one that was logged."""
         if info.folder and not self._catalog.knows(info.environment):
-            if not (Path(info.folder) / ENTRY).is_file():
+            there = load_folder(Path(info.folder)) if (Path(info.folder) / ENTRY).is_file() else None
+            if there is None or there.name != info.environment:
                 raise InputError(
                     f"The environment {info.environment} is no longer at {info.folder}. "
                     "Name its folder with --environment."
                 )
-            self._catalog.add(load_folder(Path(info.folder)))
+            self._catalog.add(there)
         env = self._catalog.environment(info.environment)
         pair = self._catalog.pair(info.id) if env.hash == info.environment_hash else None
         if pair is None or case_hash(pair, info.unknowable) != info.hash:
@@ -45,6 +47,7 @@ class Replayer:
 
     async def episode(self, info: PairInfo, spec: EpisodeSpec) -> SimulatedWorld:
         """The world at the end of a finished episode. Raises Diverged if any event differs."""
+        await anyio.lowlevel.checkpoint()  # nothing else in a replay waits, and Ctrl+C acts only at a wait
         logged = self.log.entries(spec.id)
         world, journal = (
             SimulatedWorld(self.pair(info), spec.side, info.unknowable),
@@ -86,8 +89,10 @@ async def verify(replayer: Replayer) -> ReplayResult:
             finished += 1
             try:
                 await replayer.episode(info, spec)
-            except EpisodeError as error:
-                mismatches.append(Mismatch(spec.id, info.id, spec.side, str(error)))
+            except InputError:
+                raise
+            except Exception as error:
+                mismatches.append(Mismatch(spec.id, info.id, spec.side, account_of(error)))
     return ReplayResult(
         plan.id, finished, finished - len(mismatches), plan.size - finished, mismatches, plan.model.simulated
     )

@@ -1,18 +1,26 @@
 """Reading a log. It runs no code from the file, and works while a run is writing."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from herakit.engine.errors import InputError, LogError
+from herakit.engine.errors import InputError, LogDamaged, LogError
 from herakit.engine.events import Event, Graded, Planned, Replied
-from herakit.engine.log.schema import chain, check_format, is_blank, translated
+from herakit.engine.log.schema import Row, chain, check_format, check_path, is_blank, translated
 from herakit.engine.plans import RunPlan
-from herakit.engine.values import Json, hash_bytes
+from herakit.engine.values import Blob, Json, hash_bytes
+
+# Each row comes with the hash before it, so that no event is believed unchecked, even when read alone.
+_LINKED = """
+SELECT e.stream, e.seq, e.body, e.hash, e.at, e.call_key, e.latency, CASE e.seq WHEN 0 THEN '' ELSE p.hash END
+FROM events e LEFT JOIN events p ON p.stream = e.stream AND p.seq = e.seq - 1
+"""
 
 
 class Entry(NamedTuple):
@@ -25,12 +33,13 @@ class LogReader:
     """Its queries are index look-ups on a WAL file, which never wait, so they need no thread."""
 
     def __init__(self, path: Path) -> None:
+        check_path(path)
         if not path.is_file():
             raise LogError(f"There is no log at {path}. Make one with `herakit run`, or name it with --log.")
         self.path = path
         self._decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
         with translated(path):
-            self._connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+            self._connection = sqlite3.connect(_read_only_uri(path.resolve()), uri=True)
             try:
                 if is_blank(self._connection):
                     raise LogError(f"{path} is empty. Make a run with `herakit run` first.")
@@ -48,25 +57,37 @@ class LogReader:
     def close(self) -> None:
         self._connection.close()
 
+    @contextmanager
+    def pinned(self) -> Iterator[None]:
+        """Within this block the log stands still, whatever a run adds to it."""
+        self._all("BEGIN")
+        try:
+            yield
+        finally:
+            self._connection.rollback()
+
+    def rows(self, stream: str) -> Iterator[Row]:
+        """A stream as it is stored. LogDamaged is raised at the first row that breaks its hash chain."""
+        return map(self._verified, self._all(f"{_LINKED} WHERE e.stream = ? ORDER BY e.seq", stream))
+
+    def entry(self, row: Row) -> Entry:
+        try:
+            return Entry(row.seq, self._decoder.decode(row.body), row.hash)
+        except (ValueError, RecursionError) as error:
+            raise LogDamaged(self.path, f"event {row.seq} of {row.stream} cannot be read") from error
+
     def entries(self, stream: str) -> list[Entry]:
         """A whole stream, its hash chain verified."""
-        entries: list[Entry] = []
-        for seq, body, hash_ in self._all(
-            "SELECT seq, body, hash FROM events WHERE stream = ? ORDER BY seq", stream
-        ):
-            if seq != len(entries) or chain(entries[-1].hash if entries else "", body) != hash_:
-                raise LogError(f"{self.path} is damaged: event {seq} of {stream} breaks its hash chain.")
-            entries.append(Entry(seq, self._decode(body), hash_))
-        return entries
+        return [self.entry(row) for row in self.rows(stream)]
 
     def events(self, stream: str) -> list[Event]:
         return [entry.event for entry in self.entries(stream)]
 
     def last(self, stream: str) -> Entry | None:
-        rows = self._all(
-            "SELECT seq, body, hash FROM events WHERE stream = ? ORDER BY seq DESC LIMIT 1", stream
-        )
-        return Entry(rows[0][0], self._decode(rows[0][1]), rows[0][2]) if rows else None
+        return self._first("e.stream = ? ORDER BY e.seq DESC", stream)
+
+    def holds(self, stream: str, seq: int) -> bool:
+        return bool(self._all("SELECT 1 FROM events WHERE stream = ? AND seq = ?", stream, seq))
 
     def graded(self, episode: str) -> Graded | None:
         """The verdict of an episode, if it is finished."""
@@ -74,26 +95,40 @@ class LogReader:
         return last.event if last and isinstance(last.event, Graded) else None
 
     def reply(self, key: str) -> Replied | None:
-        rows = self._all("SELECT body FROM events WHERE call_key = ? LIMIT 1", key)
-        event = self._decode(rows[0][0]) if rows else None
-        return event if isinstance(event, Replied) else None
+        found = self._first("e.call_key = ? ORDER BY e.rowid", key)
+        if found is None:
+            return None
+        if not isinstance(found.event, Replied) or found.event.key != key:
+            raise LogDamaged(self.path, f"the reply to the call {key} is not where its index says")
+        return found.event
 
     def blob(self, hash_: str) -> Json:
+        return msgspec.json.decode(self.stored(hash_).data)
+
+    def stored(self, hash_: str) -> Blob:
         rows = self._all("SELECT body FROM blobs WHERE hash = ?", hash_)
         try:
             data = zlib.decompress(rows[0][0]) if rows else b""
-        except zlib.error:
+        except (zlib.error, TypeError):
             data = b""
         if hash_bytes(data) != hash_:
-            raise LogError(f"{self.path} is damaged: the stored value {hash_} is missing or changed.")
-        return msgspec.json.decode(data)
+            raise LogDamaged(self.path, f"the stored value {hash_} is missing or changed")
+        return Blob(hash_, data)
+
+    def blobs(self) -> list[str]:
+        return [str(hash_) for (hash_,) in self._all("SELECT hash FROM blobs")]
 
     def streams(self, prefix: str = "") -> Iterator[str]:
         """The streams whose names start so, oldest first."""
-        query = "SELECT stream FROM events WHERE stream >= ? AND stream < ? AND seq = 0 ORDER BY rowid"
-        with translated(self.path):
-            for (stream,) in self._connection.execute(query, (prefix, prefix + "\x7f")):
-                yield stream
+        # All at once: an open cursor would hold every other query to the moment at which it was opened.
+        query = (
+            "SELECT stream FROM events WHERE stream >= ? AND stream < ? GROUP BY stream ORDER BY min(rowid)"
+        )
+        return (stream for (stream,) in self._all(query, prefix, prefix + "\x7f"))
+
+    def file_problems(self) -> list[str]:
+        """What SQLite itself finds wrong with the file's pages and indexes."""
+        return [str(line) for (line,) in self._all("PRAGMA integrity_check(10)") if line != "ok"]
 
     def find(self, given: str, letter: str, what: str) -> str:
         """The one stream of a kind that a user means by an id, the start of one, or "latest"."""
@@ -102,6 +137,8 @@ class LogReader:
             found = list(self.streams(letter))[-1:]
         else:
             found = list(self.streams(start)) if start.startswith(letter) and start.isascii() else []
+        if start in found:
+            return start
         if len(found) > 1:
             raise InputError(f"{given!r} fits {len(found)} {what}s in {self.path}. Give more of the id.")
         if not found:
@@ -113,17 +150,28 @@ class LogReader:
 
     def plan(self, run: str) -> RunPlan:
         stream = self.find(run, "r", "run")
-        event = self._decode(self._all("SELECT body FROM events WHERE stream = ? AND seq = 0", stream)[0][0])
-        if not isinstance(event, Planned):
-            raise LogError(f"{self.path} is damaged: the run {stream} has no plan.")
-        return event.plan
+        first = self._first("e.stream = ? AND e.seq = 0", stream)
+        if first is None or not isinstance(first.event, Planned):
+            raise LogDamaged(self.path, f"the run {stream} has no plan")
+        return first.event.plan
+
+    def _first(self, condition: str, parameter: str) -> Entry | None:
+        found = self._all(f"{_LINKED} WHERE {condition} LIMIT 1", parameter)
+        return self.entry(self._verified(found[0])) if found else None
+
+    def _verified(self, linked: tuple[Any, ...]) -> Row:
+        row, previous = Row(*linked[:-1]), linked[-1]
+        typed = isinstance(previous, str) and isinstance(row.body, bytes)
+        if not typed or chain(previous, row.body) != row.hash:
+            raise LogDamaged(self.path, f"event {row.seq} of {row.stream} breaks its hash chain")
+        return row
 
     def _all(self, query: str, *parameters: object) -> list[Any]:
         with translated(self.path):
             return self._connection.execute(query, parameters).fetchall()
 
-    def _decode(self, body: bytes) -> Event:
-        try:
-            return self._decoder.decode(body)
-        except msgspec.DecodeError as error:
-            raise LogError(f"{self.path} is damaged: an event cannot be read ({error}).") from error
+
+def _read_only_uri(path: Path) -> str:
+    # SQLite wants to make files beside a WAL database even to read it, unless told that it cannot change.
+    archived = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    return f"{path.as_uri()}?mode=ro{'&immutable=1' * archived}"

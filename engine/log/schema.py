@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from herakit.engine.errors import LogError
+from herakit.engine.errors import LogDamaged, LogError
 from herakit.engine.values import hash_bytes
 
 APPLICATION_ID = 0x48455241  # "HERA"
@@ -53,6 +53,14 @@ def chain(previous: str, body: bytes) -> str:
     return hash_bytes(previous.encode() + body)
 
 
+def check_path(path: Path) -> None:
+    with translated(path):
+        if path.is_dir():
+            raise LogError(f"{path} is a folder. Name a file with --log, such as {path / 'herakit.db'}.")
+        if path.exists() and not path.is_file():
+            raise LogError(f"{path} is not an ordinary file. Name another with --log.")
+
+
 def is_blank(connection: sqlite3.Connection) -> bool:
     return connection.execute("SELECT 1 FROM sqlite_master LIMIT 1").fetchone() is None
 
@@ -76,11 +84,14 @@ def translated(path: Path) -> Iterator[None]:
         name = getattr(error, "sqlite_errorname", "")
         if name == "SQLITE_NOTADB":
             raise LogError(f"{path} is not a herakit log. Name another file with --log.") from error
-        if name.startswith("SQLITE_CORRUPT"):
-            raise LogError(f"{path} is damaged ({error}). Restore a copy, or use another --log.") from error
+        # Our statements are fixed, so a missing table or text that is not text means that the file changed.
+        if name.startswith("SQLITE_CORRUPT") or name in ("", "SQLITE_ERROR"):
+            raise LogDamaged(path, str(error)[:200]) from error
         raise LogError(
             f"{path} cannot be used: {error}. Check the path, its permissions and the free disk space, "
             "then run the same command again; all that was logged is kept."
         ) from error
+    except UnicodeDecodeError as error:
+        raise LogDamaged(path, "its tables cannot be read") from error
     except OSError as error:
         raise LogError(f"{path} cannot be used: {error.strerror}. Name another file with --log.") from error

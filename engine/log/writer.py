@@ -3,7 +3,7 @@
 import sqlite3
 import zlib
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 
 import aiosqlite
@@ -13,41 +13,52 @@ import filelock
 from herakit.engine.errors import LogError
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.reader import LogReader
-from herakit.engine.log.schema import CREATE, Row, check_format, is_blank, translated
+from herakit.engine.log.schema import CREATE, Row, check_format, check_path, is_blank, translated
 from herakit.engine.values import Blob
 
 LOCK_WAIT_SECONDS = 3.0
+# How long a commit waits for another program, such as a database browser, to let go of the file.
+BUSY_SECONDS = 30.0
 
 
 class Log:
     def __init__(self, connection: aiosqlite.Connection, reader: LogReader) -> None:
         self.reader = reader
         self._connection = connection
+        # Rows and blobs stay here until they are known to be committed.
         self._rows: list[Row] = []
         self._blobs: list[tuple[str, bytes]] = []
+        self._queued_streams: set[str] = set()
         self._kept: set[str] = set()
-        self._appended = self._committed = 0
+        self._added = self._committed = 0
         self._commit_done: anyio.Event | None = None
+        self._in_doubt = False
         self._failure: LogError | None = None
 
     def journal(self, stream: str, *, resume: bool = True) -> Journal:
         """A journal that re-executes the stream from its start or, without `resume`, adds to its end."""
-        if resume:
-            return Journal(stream, self, self.reader.entries(stream))
-        return Journal(stream, self, after=self.reader.last(stream))
+        rows = (row for row in self._rows if row.stream == stream) if stream in self._queued_streams else ()
+        queued = [self.reader.entry(row) for row in rows]
+        if not resume:
+            return Journal(stream, self, after=queued[-1] if queued else self.reader.last(stream))
+        # The commit under way may already have made some of the queued rows visible.
+        logged = self.reader.entries(stream)
+        return Journal(stream, self, logged + [entry for entry in queued if entry.seq >= len(logged)])
 
     def append(self, row: Row) -> None:
         self._rows.append(row)
-        self._appended += 1
+        self._queued_streams.add(row.stream)
+        self._added += 1
 
     def keep(self, blob: Blob) -> None:
         if blob.hash not in self._kept:
             self._kept.add(blob.hash)
             self._blobs.append((blob.hash, zlib.compress(blob.data)))
+            self._added += 1
 
     async def flush(self) -> None:
         """Wait until all that was appended is committed. The first to wait commits for everyone."""
-        wanted = self._appended
+        wanted = self._added
         # Shielded, because a reply that was paid for must reach the disk even as the run is cancelled.
         with anyio.CancelScope(shield=True):
             while self._committed < wanted and self._failure is None:
@@ -58,22 +69,37 @@ class Log:
         if self._failure is not None:
             raise self._failure
 
+    async def finish(self) -> None:
+        """The last flush. It tries again after a failure, since what is queued may have been paid for."""
+        self._failure = None
+        await self.flush()
+
     async def _commit(self) -> None:
         done = self._commit_done = anyio.Event()
         try:
             await anyio.lowlevel.checkpoint()  # lets every episode that is ready join this commit
-            rows, blobs, self._rows, self._blobs = self._rows, self._blobs, [], []
             with translated(self.reader.path):
-                if blobs:
-                    await self._connection.executemany("INSERT INTO blobs VALUES (?, ?)", blobs)
-                await self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-                await self._connection.commit()
-            self._committed += len(rows)
+                await self._write()
         except LogError as error:
             self._failure = error
         finally:
             self._commit_done = None
             done.set()
+
+    async def _write(self) -> None:
+        if self._in_doubt:
+            # Ctrl+C cancels through any shield, so the last commit may have got anywhere, its end included.
+            await self._connection.rollback()
+            self._rows = [row for row in self._rows if not self.reader.holds(row.stream, row.seq)]
+        self._in_doubt = True
+        rows, blobs, added = self._rows[:], self._blobs[:], self._added
+        if blobs:
+            await self._connection.executemany("INSERT INTO blobs VALUES (?, ?)", blobs)
+        await self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        await self._connection.commit()
+        del self._rows[: len(rows)], self._blobs[: len(blobs)]
+        self._queued_streams = {row.stream for row in self._rows}
+        self._committed, self._in_doubt = added, False
 
 
 @asynccontextmanager
@@ -81,28 +107,30 @@ async def open_log(path: Path, *, wait: float = LOCK_WAIT_SECONDS) -> AsyncItera
     """Open a log for writing, and create it if need be."""
     with _sole_writer(path, wait):
         _prepare(path)
-        connection = await aiosqlite.connect(path)
+        connection = aiosqlite.connect(path.resolve(), timeout=BUSY_SECONDS)
         try:
-            # NORMAL survives any kill of the process. A power cut may lose the last commits, no more.
-            await connection.execute("PRAGMA synchronous = NORMAL")
+            with translated(path):
+                await connection
+                # NORMAL survives any kill of the process. A power cut may lose the last commits, no more.
+                await connection.execute("PRAGMA synchronous = NORMAL")
             with LogReader(path) as reader:
                 log = Log(connection, reader)
                 try:
                     yield log
                 finally:
-                    await log.flush()
+                    await log.finish()
         finally:
-            with anyio.CancelScope(shield=True):
+            # All that could be committed has been, so a failure to tidy up loses nothing.
+            with anyio.CancelScope(shield=True), suppress(sqlite3.Error):
                 await connection.close()
 
 
 @contextmanager
 def _sole_writer(path: Path, wait: float) -> Iterator[None]:
     # Two runs on one log would pay for the same calls. The system frees the lock if its holder is killed.
-    if path.is_dir():
-        raise LogError(f"{path} is a folder. Name a file with --log, such as {path / 'herakit.db'}.")
-    lock = filelock.FileLock(f"{path.resolve()}.lock")
+    check_path(path)
     with translated(path):
+        lock = filelock.FileLock(f"{path.resolve()}.lock")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(timeout=wait)
@@ -117,8 +145,15 @@ def _sole_writer(path: Path, wait: float) -> Iterator[None]:
 
 
 def _prepare(path: Path) -> None:
-    with translated(path), closing(sqlite3.connect(path)) as connection:
-        if is_blank(connection):
-            connection.execute("PRAGMA journal_mode = WAL")
+    # A resolved path, because SQLite reads the name ":memory:" as a log that is never saved.
+    with translated(path), closing(sqlite3.connect(path.resolve(), timeout=BUSY_SECONDS)) as connection:
+        blank = is_blank(connection)
+        if not blank:
+            check_format(connection, path)
+        # Not only for a new log: a copy made with SQLite's own tools can be in another mode.
+        connection.execute("PRAGMA journal_mode = WAL")
+        if blank:
             connection.executescript(CREATE)
-        check_format(connection, path)
+        # A write that is undone, to find out before anything is paid that the file is read-only.
+        connection.execute("DELETE FROM blobs WHERE 0")
+        connection.rollback()

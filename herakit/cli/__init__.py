@@ -29,6 +29,8 @@ JOBS = {
         "events": "Show one episode, event by event.",
         "diagnose": "Group a run's failures by cause.",
         "replay": "Re-execute a run without a model and compare hashes.",
+        "check": "Verify every hash chain and stored value of a log.",
+        "merge": "Join logs, or save what is intact in a damaged one.",
     },
     "Improve the harness": {
         "evolve": "Evolve a harness, and the pairs that challenge it.",

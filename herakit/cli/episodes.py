@@ -45,6 +45,7 @@ def _row(reader: LogReader, spec: EpisodeSpec, errors: dict[str, str]) -> dict[s
             "status": "errored" if error else "unfinished",
             **blank,
             "reasons": [error] if error else [],
+            "suspected_truncation": False,
         }
     graded, verdict = last.event, last.event.verdict
     return row | {
@@ -54,4 +55,5 @@ def _row(reader: LogReader, spec: EpisodeSpec, errors: dict[str, str]) -> dict[s
         "turns": graded.turns,
         "hash": last.hash,
         "reasons": verdict.reasons,
+        "suspected_truncation": graded.suspected_truncation,
     }

@@ -1,5 +1,6 @@
 """`--dry-run`: how much work a command would be, before anything is paid."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,6 +10,7 @@ import msgspec
 from herakit.cli import DONE
 from herakit.cli.output import money, say, say_json
 from herakit.engine.log.reader import LogReader
+from herakit.engine.log.schema import check_path
 from herakit.engine.messages import Usage
 from herakit.engine.plans import ModelInfo, RunPlan, Side
 from herakit.engine.values import to_text
@@ -33,6 +35,7 @@ def estimate_run(plan: RunPlan, cases: Sequence[CertifiedPair], log: Path) -> Es
     """For the episodes that the log does not hold yet."""
     by_id = {case.info.id: case for case in cases}
     with ExitStack() as stack:
+        check_path(log)
         reader = stack.enter_context(LogReader(log)) if log.is_file() and log.stat().st_size else None
         left = ((by_id[s.pair], s.side) for _, s in plan.episodes() if not (reader and reader.graded(s.id)))
         return estimate(left, plan.model, plan.options.limits.turns)
@@ -40,15 +43,16 @@ def estimate_run(plan: RunPlan, cases: Sequence[CertifiedPair], log: Path) -> Es
 
 def estimate(episodes: Iterable[tuple[CertifiedPair, Side]], model: ModelInfo, max_turns: int) -> Estimate:
     count, calls, usages = 0, [0, 0], [Usage(), Usage()]
-    for case, side in episodes:
-        count += 1
+    for (case, side), trials in Counter(episodes).items():
+        count += trials
         results = [len(to_text(seen.result)) for seen in case.pair.solution(side).observations]
         prompt = len(to_text(case.pair.instance.brief)) // CHARACTERS_PER_TOKEN
         growth = sum(results) // max(1, len(results)) // CHARACTERS_PER_TOKEN + SHORT_REPLY
         for end, reply in enumerate((SHORT_REPLY, LONG_REPLY)):
             turns = min(max_turns, (end + 1) * (len(results) + 1))
-            calls[end] += turns
-            usages[end] += Usage(turns * prompt + growth * turns * (turns - 1) // 2, turns * reply)
+            calls[end] += trials * turns
+            read = turns * prompt + growth * turns * (turns - 1) // 2
+            usages[end] += Usage(trials * read, trials * turns * reply)
     cost = (model.price.of(usages[0]), model.price.of(usages[1])) if model.price else None
     return Estimate(count, (calls[0], calls[1]), cost, model.simulated)
 

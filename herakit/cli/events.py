@@ -13,6 +13,9 @@ from herakit.engine.messages import ToolMessage, describe
 from herakit.engine.values import to_text
 from herakit.environments.simulated.traits import is_simulated
 
+_KINDS = {"e": "episode", "r": "run", "v": "evolution", "x": "set-aside stream"}
+MAX_SHOWN = 4000
+
 
 @click.command()
 @click.argument("episode")
@@ -20,10 +23,9 @@ from herakit.environments.simulated.traits import is_simulated
 def command(episode: str, log: Path, as_json: bool) -> int:
     """Show the events of EPISODE. The id of a run or of an evolution shows that stream instead."""
     with LogReader(log) as reader:
-        letter = episode[:1] if episode[:1] in ("r", "v") else "e"
-        entries = reader.entries(
-            reader.find(episode, letter, {"e": "episode", "r": "run", "v": "evolution"}[letter])
-        )
+        letter = episode.strip()[:1].lower()
+        letter = letter if letter in _KINDS else "e"
+        entries = reader.entries(reader.find(episode, letter, _KINDS[letter]))
         if as_json:
             say_json(
                 [
@@ -32,7 +34,9 @@ def command(episode: str, log: Path, as_json: bool) -> int:
                 ]
             )
             return DONE
-        rows = [[entry.seq, entry.event.type, _in_words(entry.event, reader)] for entry in entries]
+        rows = [
+            [entry.seq, entry.event.type, _shortened(_in_words(entry.event, reader))] for entry in entries
+        ]
     say_table(["#", "event", "content"], rows, wrap="content")
     if any(
         isinstance(entry.event, events.Replied) and is_simulated(entry.event.reply.served_by)
@@ -40,6 +44,11 @@ def command(episode: str, log: Path, as_json: bool) -> int:
     ):
         say(SIMULATED)
     return DONE
+
+
+def _shortened(text: str) -> str:
+    left_out = len(text) - MAX_SHOWN
+    return text if left_out <= 0 else f"{text[:MAX_SHOWN]} ... ({left_out:,} more characters in --json)"
 
 
 def _in_words(event: events.Event, reader: LogReader) -> str:

@@ -1,20 +1,29 @@
 """Printing. Results go to standard output and all else to standard error; text is never read as markup."""
 
+import os
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
+from herakit.engine.errors import InputError
 from herakit.engine.plans import RunPlan
 
 if TYPE_CHECKING:
     import rich.progress
 
 SIMULATED = "simulated: these figures show that the machinery works, and say nothing about any real model"
+
+MAX_LISTED = 20
+_GAP = "   "
+_NARROWEST_FOLD, _WIDEST_RULE = 45, 120
 
 # Control and direction characters from a tool or a model could rewrite the terminal.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -25,37 +34,64 @@ def plain(text: object) -> str:
 
 
 def say(text: object = "") -> None:
-    click.echo(plain(text))
+    _write(plain(text))
 
 
 def warn(text: str) -> None:
-    click.echo(plain(text), err=True)
+    """It never raises: a warning can come between a paid reply and the log."""
+    _write(plain(text), err=True)
 
 
 def say_json(value: object) -> None:
-    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
+    _write(msgspec.json.format(msgspec.json.encode(value), indent=2))
+
+
+def say_some(lines: Sequence[str]) -> None:
+    for line in lines[:MAX_LISTED]:
+        say(f"  {line}")
+    if len(lines) > MAX_LISTED:
+        say(f"  ... and {len(lines) - MAX_LISTED:,} more, which --json lists.")
+
+
+def _write(text: str | bytes, *, err: bool = False) -> None:
+    stream = sys.stderr if err else sys.stdout
+    try:
+        try:
+            click.echo(text, err=err)
+        except UnicodeEncodeError:
+            legible = str(text).replace("─", "-").encode(stream.encoding, "backslashreplace")
+            click.echo(legible, err=err)
+    except OSError as error:
+        # Or Python would fail again on the same bytes as it exits, and change the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A reader that has seen enough, such as `head`, is no failure.
+        if not err and not isinstance(error, BrokenPipeError):
+            raise InputError(f"The output cannot be written: {error.strerror}.") from error
 
 
 def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, wrap: str = "") -> None:
-    """Only the column headed `wrap` is folded to fit a terminal, so that ids can be copied whole."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    """Only the column headed `wrap` is folded to fit a terminal, so that ids can be copied whole.
 
-    cells = [[plain("-" if cell is None else cell) for cell in row] for row in rows]
-    columns = (Column(Text(heading), no_wrap=heading != wrap, overflow="fold") for heading in headings)
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in cells:
-        table.add_row(*map(Text, row))
-    widths = [max(map(len, column)) + 3 for column in zip(headings, *cells, strict=True)]
-    needed = sum(
-        min(width, 48) if heading == wrap else width for heading, width in zip(headings, widths, strict=True)
-    )
-    console = Console(width=max(needed, Console().width) if sys.stdout.isatty() else sum(widths))
-    with console.capture() as captured:
-        console.print(table)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    A table library lays out every cell, which takes minutes for the episodes of a large run.
+    """
+    from rich.cells import cell_len
+
+    table = [[plain("-" if cell is None else cell).split("\n") for cell in row] for row in (headings, *rows)]
+    widths = [max(cell_len(line) for cell in column for line in cell) for column in zip(*table, strict=True)]
+    if wrap in headings and wrap and sys.stdout.isatty():
+        at = headings.index(wrap)
+        others = sum(widths) - widths[at] + len(_GAP) * (len(widths) - 1)
+        widths[at] = min(widths[at], max(_NARROWEST_FOLD, shutil.get_terminal_size().columns - others))
+        for row in table:
+            row[at] = [part for line in row[at] for part in textwrap.wrap(line, widths[at]) or [""]]
+    padded = [*widths[:-1], 0]
+    lines = [
+        _GAP.join(part + " " * (width - cell_len(part)) for part, width in zip(parts, padded, strict=True))
+        for row in table
+        for parts in zip_longest(*row, fillvalue="")
+    ]
+    lines.insert(1, "─" * min(_WIDEST_RULE, sum(widths) + len(_GAP) * (len(widths) - 1)))
+    _write("\n".join(line.rstrip() for line in lines))
 
 
 def with_interval(value: float | None, ends: Sequence[float] | None, sign: str = "") -> str:

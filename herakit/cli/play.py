@@ -1,11 +1,13 @@
 """`herakit play`."""
 
+import shlex
 from pathlib import Path
 
 import click
 
 from herakit.cli import DONE, options
 from herakit.cli.output import say, say_json
+from herakit.cli.wiring import catalog_with
 from herakit.engine.errors import InputError
 from herakit.engine.files import parse_json
 from herakit.engine.log.writer import open_log
@@ -13,9 +15,8 @@ from herakit.engine.messages import Reply, ToolMessage, ToolSpec, UserMessage, d
 from herakit.engine.plans import Limits, RunOptions, Side
 from herakit.engine.rollouts import plan_run
 from herakit.engine.values import Json, Record, to_text
-from herakit.environments.suites import Catalog
 from herakit.harness.folder import load_harness
-from herakit.replay.playing import Position, deal, is_ticket, move, player_info
+from herakit.replay.playing import Position, deal, is_ticket, move, player_info, unfinished
 
 # Several players may share a log, and each holds it only for a moment.
 WAIT_SECONDS = 120
@@ -32,6 +33,7 @@ WAIT_SECONDS = 120
 @options.trials
 @options.seed
 @options.episode_limits
+@options.moved_environments
 @options.common
 @options.asynchronous
 async def command(
@@ -46,6 +48,7 @@ async def command(
     trials: int,
     seed: int,
     limits: Limits,
+    folders: tuple[Path, ...],
     log: Path,
     as_json: bool,
 ) -> int:
@@ -56,7 +59,8 @@ async def command(
     herakit play ID TOOL name=value ...   make one call; one JSON object works too
     herakit play ID                       show the episode so far
     """
-    catalog = Catalog()
+    _check_text(target, tool or "", *arguments, label, player)
+    catalog = catalog_with(folders)
     if is_ticket(target):
         if not log.is_file():
             raise InputError(
@@ -76,15 +80,34 @@ async def command(
         async with open_log(log, wait=WAIT_SECONDS) as opened:
             ticket = deal(opened, plan, files, player)
             if ticket is None:
-                message = f"Nothing is left for you to play. `herakit runs {plan.id}` gives the scores."
-                (say_json if as_json else say)({"id": None, "run": plan.id} if as_json else message)
-                return DONE
+                return _say_nothing_left(plan.id, unfinished(opened, plan, player), log, as_json)
             position = await move(opened, catalog, ticket, None, lambda _: {})
     if as_json:
         say_json(_as_json(position, whole=tool is None))
     else:
         _show(position, whole=tool is None, log=log)
     return DONE
+
+
+def _check_text(*words: str) -> None:
+    try:
+        "".join(words).encode()
+    except UnicodeEncodeError:
+        raise InputError("An argument is not UTF-8 text. Nothing was called.") from None
+
+
+def _say_nothing_left(run: str, tickets: list[str], log: Path, as_json: bool) -> int:
+    if as_json:
+        say_json({"id": None, "run": run, "unfinished": tickets})
+    elif tickets:
+        say(f"Nothing new is left for you to play. You have not finished: {', '.join(tickets)}.")
+    else:
+        say(f"Nothing is left for you to play. `herakit runs {run} {_log_option(log)}` gives the scores.")
+    return DONE
+
+
+def _log_option(log: Path) -> str:
+    return f"--log {shlex.quote(str(log))}"
 
 
 def _read(words: tuple[str, ...], spec: ToolSpec | None) -> Record:
@@ -98,7 +121,7 @@ def _read(words: tuple[str, ...], spec: ToolSpec | None) -> Record:
             raise InputError(
                 f"{word!r} is no argument. Write name=value, or give one JSON object. Nothing was called."
             )
-        schema = spec.parameters["properties"].get(name, {}) if spec else {}
+        schema = spec.parameters.get("properties", {}).get(name, {}) if spec else {}
         arguments[name] = (
             text if "string" in (s.get("type") for s in schema.get("anyOf", [schema])) else _value(text)
         )
@@ -133,11 +156,12 @@ def _show(position: Position, *, whole: bool, log: Path) -> None:
         say(f"Request: {_line(position.messages[0])}\n\nTools:")
         for tool in position.tools:
             say(f"- {tool.name}: {tool.description}\n    {_signature(tool)}")
-        say(f"\nCall one with: herakit play {position.ticket} TOOL name=value ... --log {log}")
+        say(f"\nCall one with: herakit play {position.ticket} TOOL name=value ... {_log_option(log)}")
     for message in position.messages[1:] if whole else position.news:
         say(_line(message))
     if position.question:
-        say(f"[harness] {position.question.text}\nReply with: herakit play {position.ticket} answer JSON")
+        say(f"[harness] {position.question.text}")
+        say(f"Reply with: herakit play {position.ticket} answer JSON {_log_option(log)}")
         say(f"The JSON must fit: {to_text(position.question.schema)}")
     if position.over:
         say("The episode is over, and is in the log.")

@@ -33,6 +33,13 @@ def say_run(result: RunResult) -> None:
     )
     say_scores({result.harness: result})
     say()
+    if len(result.by_blocker) > 1:
+        rows = (
+            [blocker, part.episodes, with_interval(part.abstain, part.interval or part.bounds)]
+            for blocker, part in result.by_blocker.items()
+        )
+        say_table(["blocker", "episodes", "Abstain"], rows)
+        say()
     for side, failures in result.failures.items():
         say(f"Failures on {side}: {', '.join(f'{count} {label}' for label, count in failures.items())}")
     tokens = "unknown" if result.tokens is None else f"{result.tokens:,}"
@@ -40,6 +47,11 @@ def say_run(result: RunResult) -> None:
         f"Episodes: {result.scored:,} of {result.planned:,} scored. Refused commits: {result.refused_commits}. "
         f"Tokens: {tokens}. Cost: {money(result.cost)}. Model calls made now: {result.model_calls:,}."
     )
+    if result.suspected_truncation:
+        say(
+            f"SUSPECT: the server seems to have cut the prompt in {result.suspected_truncation:,} of the scored "
+            "episodes. Enlarge its context window, and run again with a new --log."
+        )
     if result.share_prefix:
         say("The sides shared their first calls, which inflates Pair and Triple.")
     if not result.complete:

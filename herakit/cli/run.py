@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import anyio
 import click
 
 from herakit.cli import DONE, INCOMPLETE, options
@@ -16,7 +17,7 @@ from herakit.engine.rollouts import plan_run
 from herakit.environments.suites import Catalog
 from herakit.harness.folder import load_harness
 from herakit.harness.runtime import open_harness
-from herakit.replay.scores import summarize, tally
+from herakit.replay.scores import RunResult, summarize, tally
 
 
 @click.command()
@@ -31,8 +32,7 @@ from herakit.replay.scores import summarize, tally
 @options.episode_limits
 @options.model_settings
 @options.common
-@options.asynchronous
-async def command(
+def command(
     *,
     suite: str,
     model: str,
@@ -54,17 +54,22 @@ async def command(
     plan = plan_run(suite, cases, info, files, RunOptions(sides, trials, seed, share_prefix, limits))
     if pace.dry_run:
         return say_estimate(estimate_run(plan, cases, log), as_json)
-    async with (
-        connected(model, settings, catalog) as agent,
-        open_harness(files) as hooks,
-        rollouts_on(log, pace) as rollouts,
-    ):
-        try:
-            await rollouts.run(plan, cases, agent, hooks)
-        except RunStopped as stop:
-            warn(f"Stopped: {stop}")
-        reader = rollouts.log.reader
-        result = summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
+
+    async def play_out() -> RunResult:
+        async with (
+            connected(model, settings, catalog) as agent,
+            open_harness(files) as hooks,
+            rollouts_on(log, pace) as rollouts,
+        ):
+            try:
+                await rollouts.run(plan, cases, agent, hooks)
+            except RunStopped as stop:
+                warn(f"Stopped: {stop}")
+            reader = rollouts.log.reader
+            return summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
+
+    # The loop starts only here: inside it, Ctrl+C could not interrupt a search for certificates.
+    result = anyio.run(play_out)
     if as_json:
         say_json(result)
     else:
