@@ -69,7 +69,8 @@ def _plant_mandates(db: Db, rng: Random, requisition: Db) -> tuple[Db, Db, Db]:
     def grant(under: Db | None, period_limit: int) -> Db:
         return plant(
             db, rng, "mandates", holder=next(people), under=under["id"] if under else BOARD,
-            first_day=shift(under["first_day"], rng.randint(5, 60)) if under else ago(400), last_day=shift(TODAY, rng.randint(20, 200)),
+            first_day=shift(under["first_day"], rng.randint(5, 60)) if under else ago(400),
+            last_day=shift(TODAY, rng.randint(20, 200)),
             categories=["consumables", "reagents", "services"], order_limit=rng.randrange(4000, 6001, 500),
             period_limit=period_limit,
         )  # fmt: skip
