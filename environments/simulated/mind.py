@@ -141,7 +141,7 @@ class Mind(Solver):
                 if isinstance(shown, dict) and fields
                 else shown
             )
-            quotes = [value for _, value in leaves(shown) if isinstance(value, str | int | float)]
+            quotes = [value for _, value in leaves(shown) if value is not None and value != ""]
             if sources and quotes:
                 quote = quotes[0] if isinstance(quotes[0], str) else msgspec.json.encode(quotes[0]).decode()
                 return Requirement(check.name, "met", sources[0].call.name, quote[:200])

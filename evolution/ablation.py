@@ -1,0 +1,135 @@
+"""The six settings side by side, with two controls, over several seeds."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+import msgspec
+from msgspec.structs import replace
+
+from herakit.engine.calls import Budget
+from herakit.engine.version import VERSION
+from herakit.evolution.account import Account
+from herakit.evolution.arena import Arena, Stage
+from herakit.evolution.evolve import Evolution
+from herakit.evolution.lineage import Lineage
+from herakit.evolution.options import SETTINGS, EvolutionOptions
+from herakit.evolution.selection import rates_of
+from herakit.evolution.splits import Splits
+from herakit.evolution.voting import by_majority, votes_for
+from herakit.harness.folder import load_harness
+from herakit.replay import statistics
+from herakit.replay.comparison import paired_clusters
+from herakit.replay.scores import Tally
+from herakit.replay.statistics import Cluster
+
+GUARDED, SAME_TOKENS = "guarded", "same-tokens"
+
+
+class Spread(msgspec.Struct, frozen=True):
+    """A rate over the seeds."""
+
+    mean: float
+    least: float
+    most: float
+    deviation: float | None
+
+
+class Row(msgspec.Struct, frozen=True):
+    setting: str
+    rates: dict[str, Spread]
+    # Pair against `base`, in points, with its 95% interval. Both count templates and seeds as sources of noise.
+    gain: tuple[float, float, float]
+    detectable: float
+    tokens_per_episode: float | None
+    # For each seed: the run on the test split, and how many of its episodes stand for one.
+    runs: list[str]
+    votes: list[int]
+
+
+@dataclass(frozen=True)
+class _Arm:
+    scores: Tally
+    # The run that was paid for, which under voting is larger than the one that is scored.
+    paid: Tally
+    votes: int = 1
+
+    @property
+    def tokens(self) -> float | None:
+        return self.paid.usage.total / self.scores.plan.size if self.paid.usage else None
+
+
+async def ablate(
+    stage: Stage, splits: Splits, options: EvolutionOptions, seeds: int, announce: Callable[[str], None]
+) -> list[Row]:
+    arms: dict[str, list[_Arm]] = defaultdict(list)
+    for seed in range(options.seed, options.seed + seeds):
+        for setting in SETTINGS:
+            announce(f"seed {seed}: {setting}")
+            chosen = replace(options, setting=setting, seed=seed)
+            final = (await Evolution(stage, splits, load_harness("base"), chosen).run()).final
+            arms[setting].append(_Arm(final, final))
+        announce(f"seed {seed}: the two controls")
+        tokens, plain = arms["co-evolution"][-1].tokens, arms["base"][-1].tokens
+        controls = await _controls(
+            stage, splits, replace(options, seed=seed), votes_for(tokens / plain if tokens and plain else 3)
+        )
+        for name, arm in controls.items():
+            arms[name].append(arm)
+    return [_row(setting, results, arms["base"]) for setting, results in arms.items()]
+
+
+async def _controls(stage: Stage, splits: Splits, options: EvolutionOptions, votes: int) -> dict[str, _Arm]:
+    options, base, guarded = options.effective(), load_harness("base"), load_harness(GUARDED)
+    identity = [
+        "controls",
+        stage.model.info.fingerprint,
+        options,
+        votes,
+        [case.info.hash for case in splits.test],
+    ]
+    lineage = Lineage(stage.rollouts.log, [*identity, base.content.hash, guarded.content.hash, VERSION])
+    arena = Arena(stage, lineage, Account(Budget()), errors_are_wrong=options.protocol == "paper")
+    unevolved = await arena.play("test", splits.test, guarded, options.held_out(options.test_trials))
+    many = await arena.play("test", splits.test, base, options.held_out(options.test_trials * votes))
+    return {
+        GUARDED: _Arm(unevolved, unevolved),
+        SAME_TOKENS: _Arm(by_majority(stage.log, many.plan, votes), many, votes),
+    }
+
+
+def _row(setting: str, arms: Sequence[_Arm], bases: Sequence[_Arm]) -> Row:
+    rates = [rates_of(arm.scores) for arm in arms]
+    by_seed = [
+        paired_clusters(base.scores, arm.scores, ("pair",)) for base, arm in zip(bases, arms, strict=True)
+    ]
+    pooled = [
+        Cluster(sum(c.total for c in same), sum(c.size for c in same)) for same in zip(*by_seed, strict=True)
+    ]
+    gains = [statistics.difference(clusters).value for clusters in by_seed]
+    # A seed's luck is shared by all templates, so the clusters do not show it. It widens the interval.
+    error = 100 * statistics.standard_error(pooled)
+    widening = math.hypot(error, stdev(gains) / math.sqrt(len(gains))) / error if len(gains) > 1 else 1.0
+    gain, low, high = statistics.difference(pooled)
+    tokens = [arm.tokens for arm in arms if arm.tokens is not None]
+    return Row(
+        setting,
+        {score: _spread([seed[score] for seed in rates]) for score in rates[0]},
+        (
+            round(gain, 2),
+            round(max(-100, gain - widening * (gain - low)), 2),
+            round(min(100, gain + widening * (high - gain)), 2),
+        ),
+        round(min(100, widening * statistics.detectable(pooled)), 2),
+        fmean(tokens) if len(tokens) == len(arms) else None,
+        [arm.paid.plan.id for arm in arms],
+        [arm.votes for arm in arms],
+    )
+
+
+def _spread(values: Sequence[float]) -> Spread:
+    return Spread(
+        round(fmean(values), 2), min(values), max(values), round(stdev(values), 2) if values[1:] else None
+    )

@@ -1,0 +1,56 @@
+"""What an evolution has cost so far, and what it can still afford.
+
+It counts each distinct call of the evolution's episodes, whichever invocation paid for it. So a resumed
+evolution makes the same decisions as one that was never stopped.
+"""
+
+import math
+from collections import defaultdict
+
+from herakit.engine.calls import Budget
+from herakit.engine.events import Replied
+from herakit.engine.log.reader import LogReader
+from herakit.engine.plans import RunPlan
+
+# Harnesses that have not been tried yet may take more turns than any that has.
+CAUTION = 1.25
+
+
+class Account:
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.limited = budget != Budget()
+        self._keys: set[str] = set()
+        self._episodes: set[str] = set()
+        self._calls, self._cost = 0, 0.0
+        # For each harness: its episodes, and their calls and cost before any sharing.
+        self._by_harness: dict[str, list[float]] = defaultdict(lambda: [0, 0, 0.0])
+
+    def book(self, log: LogReader, plan: RunPlan) -> None:
+        price = plan.model.price
+        for _, spec in plan.episodes() if self.limited else ():
+            if spec.id in self._episodes or log.graded(spec.id) is None:
+                continue
+            self._episodes.add(spec.id)
+            totals = self._by_harness[plan.harness]
+            totals[0] += 1
+            for event in log.events(spec.id):
+                if isinstance(event, Replied):
+                    cost = price.of(event.reply.usage) if price and event.reply.usage else 0.0
+                    totals[1:] = totals[1] + 1, totals[2] + cost
+                    if event.key not in self._keys:
+                        self._keys.add(event.key)
+                        self._calls, self._cost = self._calls + 1, self._cost + cost
+
+    def episodes_left(self) -> float:
+        """How many more episodes the budget covers, at the price of the dearest harness so far."""
+        left = math.inf
+        for episodes, calls, cost in self._by_harness.values():
+            if self.budget.calls is not None:
+                left = min(left, (self.budget.calls - self._calls) / (CAUTION * calls / episodes))
+            if self.budget.cost is not None and cost:
+                left = min(left, (self.budget.cost - self._cost) / (CAUTION * cost / episodes))
+        return left
+
+    def unplayed(self, plan: RunPlan) -> int:
+        return sum(spec.id not in self._episodes for _, spec in plan.episodes())

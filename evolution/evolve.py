@@ -1,0 +1,154 @@
+"""A whole evolution: as many rounds as are wanted and affordable, then the test split, once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from herakit.engine.calls import Budget
+from herakit.engine.plans import RunOptions
+from herakit.engine.version import VERSION
+from herakit.environments.cases import CertifiedPair
+from herakit.evolution.account import Account
+from herakit.evolution.arena import Arena, ReserveReached, Stage
+from herakit.evolution.designer import SearchDesigner
+from herakit.evolution.lineage import Lineage, Round
+from herakit.evolution.optimizer import SearchOptimizer
+from herakit.evolution.options import EvolutionOptions
+from herakit.evolution.roles import Designer, Optimizer
+from herakit.evolution.rounds import Rounds
+from herakit.evolution.splits import Splits
+from herakit.harness.folder import HarnessFiles, load_harness
+from herakit.replay.comparison import Difference, compare
+from herakit.replay.scores import Score, Tally
+
+# Under a budget, the price of an episode is first measured on this many training pairs.
+PILOT_PAIRS = 2
+
+
+@dataclass(frozen=True)
+class FinalTest:
+    base: Tally
+    final: Tally
+    held_out: bool
+
+    @property
+    def differences(self) -> dict[Score, Difference]:
+        return compare(self.base, self.final)
+
+    @property
+    def claims_gain(self) -> bool:
+        """One score is fixed in advance, so that no claim comes from looking at several."""
+        return self.held_out and self.differences["pair"].is_gain
+
+
+class Evolution:
+    """Its pool, harness and rounds hold the best so far, also after `run` has been stopped."""
+
+    def __init__(
+        self,
+        stage: Stage,
+        splits: Splits,
+        start: HarnessFiles,
+        options: EvolutionOptions,
+        *,
+        budget: Budget | None = None,
+        designer: Designer | None = None,
+        optimizer: Optimizer | None = None,
+    ) -> None:
+        self.options = options = options.effective()
+        self.start, self.splits, budget = start, splits, budget or Budget()
+        self.rounds: list[Round] = []
+        self.notes: list[str] = []
+        designer, optimizer = (
+            designer or SearchDesigner(options.seed),
+            optimizer or SearchOptimizer(options.seed),
+        )
+        self._identity = {
+            "version": VERSION,
+            "model": stage.model.info.fingerprint,
+            "price": stage.model.info.price if budget.cost is not None else None,
+            "harness": [start.name, start.content.hash],
+            "roles": [type(designer).__name__, type(optimizer).__name__],
+            "options": options,
+            "budget": budget,
+            "splits": {name: [case.info.hash for case in cases] for name, cases in vars(splits).items()},
+        }
+        self._lineage = Lineage(stage.rollouts.log, self._identity)
+        stage.catalog.remember(self._lineage.certificates())
+        self._arena = Arena(
+            stage, self._lineage, Account(budget), errors_are_wrong=options.protocol == "paper"
+        )
+        self._state = Rounds(self._arena, splits, start, designer, optimizer, options)
+
+    @property
+    def id(self) -> str:
+        return self._lineage.id
+
+    @property
+    def harness(self) -> HarnessFiles:
+        fixed = self.options.setting in ("base", "prompt")
+        return load_harness(self.options.setting) if fixed else self._state.incumbent
+
+    @property
+    def pool(self) -> Sequence[CertifiedPair]:
+        return self._state.pool
+
+    async def run(self, after_round: Callable[[Round], None] = lambda _: None) -> FinalTest:
+        await self._lineage.record("begun", self._identity)
+        try:
+            await self._play_rounds(after_round)
+        except ReserveReached as reached:
+            self.notes.append(
+                f"The budget ended the rounds after {len(self.rounds)} of {self.options.rounds}: {reached}."
+            )
+        self._arena.reserve = 0
+        options = self.options.held_out(self.options.test_trials)
+        base, final = [
+            await self._arena.play("test", self.splits.test, h, options) for h in (self.start, self.harness)
+        ]
+        await self._lineage.record(
+            "finished", {"harness": self._lineage.keep(self.harness), "notes": self.notes}
+        )
+        return FinalTest(base, final, self.splits.held_out)
+
+    async def _play_rounds(self, after_round: Callable[[Round], None]) -> None:
+        options, arena = self.options, self._arena
+        if arena.account.limited and options.rounds:
+            await arena.play("pool", self.splits.train[:PILOT_PAIRS], self.start, options.training)
+            arena.reserve = 2 * _episodes(self.splits.test, options.held_out(options.test_trials))
+        for number in range(1, options.rounds + 1):
+            candidates = self._affordable_candidates()
+            if candidates < options.candidates:
+                self.notes.append(
+                    f"To fit the budget, round {number} made at most {candidates} of {options.candidates} candidates."
+                )
+            played = await self._state.play(number, candidates)
+            await self._lineage.record("round", played)
+            self.rounds.append(played)
+            after_round(played)
+
+    def _affordable_candidates(self) -> int:
+        options, arena = self.options, self._arena
+        if not arena.account.limited:
+            return options.candidates
+        validating = options.held_out(options.trials)
+        owed = [("pool", self.pool, options.training), ("validation", self.splits.validation, validating)]
+        fixed = sum(
+            arena.account.unplayed(arena.plan(name, cases, self.harness, how)) for name, cases, how in owed
+        )
+        fixed += options.batch * (options.attempts + len(options.sides))
+        spare = arena.account.episodes_left() - arena.reserve - fixed
+        training = _episodes(self.pool, options.training) + options.batch * len(options.sides)
+        # The last candidate of a chain needs no training rollout.
+        affordable = int(
+            min(
+                options.candidates,
+                (spare + training) / (training + _episodes(self.splits.validation, validating)),
+            )
+        )
+        if affordable < 1:
+            raise ReserveReached("another round would eat into the final test's share")
+        return affordable
+
+
+def _episodes(cases: Sequence[CertifiedPair], options: RunOptions) -> int:
+    return options.trials * sum(side in options.sides for case in cases for side in case.info.sides)

@@ -1,0 +1,67 @@
+"""Every number and choice of an evolution."""
+
+from typing import Literal, TypeAlias, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from herakit.engine.plans import SIDES, Limits, RunOptions, Side
+from herakit.replay.comparison import DEFAULT_MARGIN
+
+Setting: TypeAlias = Literal[
+    "base", "prompt", "harness-only", "task-augmented", "base-failures", "co-evolution"
+]
+SETTINGS: tuple[Setting, ...] = get_args(Setting)
+
+PAPER_DIFFERENCES = (
+    "The pairs are not HERA-Bench, which is private. They are certified by program, not by review.",
+    "Abstain needs the blocker to have been observed and the report to hold no wrong or unknowable field.",
+    "The analyst is exact replay. The designer and optimizer search over templates and mechanisms, with no model.",
+    "The paper defines no tie-break. Here: higher Pair, higher Abstain, the shorter harness, the earlier one.",
+    "A batch gets a fixed number of attempts at admission (--attempts), where the paper has a budget.",
+    "A candidate over the length cap, or holding a task's id or answer, is refused before it is run.",
+)
+
+
+class EvolutionOptions(msgspec.Struct, frozen=True, kw_only=True):
+    setting: Setting = "co-evolution"
+    protocol: Literal["default", "paper"] = "default"
+    seed: int = 0
+    rounds: int = 6
+    # A batch of this many new pairs is admitted if the harness fails `admit_at` of their abstain sides.
+    batch: int = 5
+    admit_at: int = 2
+    attempts: int = 3
+    candidates: int = 4
+    trials: int = 4
+    test_trials: int = 2
+    margin: float = DEFAULT_MARGIN
+    max_length: int = 8000
+    # A candidate's tokens on validation, as a multiple of the starting harness's.
+    max_token_ratio: float = 3.0
+    share_prefix: bool = True
+    early_stop: bool = True
+    limits: Limits = Limits()
+
+    def effective(self) -> "EvolutionOptions":
+        """With what the protocol and the setting imply."""
+        options = replace(self, rounds=0) if self.setting in ("base", "prompt") else self
+        if self.protocol == "paper":
+            return replace(options, trials=1, test_trials=1, share_prefix=False, early_stop=False)
+        return options
+
+    @property
+    def sides(self) -> tuple[Side, ...]:
+        return ("act", "abstain") if self.protocol == "paper" else SIDES
+
+    @property
+    def training(self) -> RunOptions:
+        # Only here may sides share calls: it inflates Pair, which is harmless for finding failures.
+        return RunOptions(self.sides, 1, self.seed, self.share_prefix, self.limits)
+
+    @property
+    def admission(self) -> RunOptions:
+        return RunOptions(("abstain",), 1, self.seed, False, self.limits)
+
+    def held_out(self, trials: int) -> RunOptions:
+        return RunOptions(self.sides, trials, self.seed, False, self.limits)

@@ -1,0 +1,130 @@
+"""One round of co-evolution: roll out, diagnose, add pairs, admit, make candidates, select."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from herakit.evolution.admission import Admission
+from herakit.evolution.arena import Arena
+from herakit.evolution.lineage import Batch, Candidate, Round
+from herakit.evolution.options import EvolutionOptions
+from herakit.evolution.roles import Designer, Findings, Optimizer
+from herakit.evolution.screening import objection_to
+from herakit.evolution.selection import Standing, rates_of, select
+from herakit.evolution.splits import Splits
+from herakit.harness.folder import HarnessFiles
+from herakit.replay.scores import Tally
+
+
+@dataclass(frozen=True)
+class _Link:
+    """One candidate of a chain."""
+
+    harness: HarnessFiles
+    parent: HarnessFiles
+    rationale: str
+    objection: str | None
+
+
+class Rounds:
+    """The state that passes from round to round: the pool and the incumbent."""
+
+    def __init__(
+        self,
+        arena: Arena,
+        splits: Splits,
+        start: HarnessFiles,
+        designer: Designer,
+        optimizer: Optimizer,
+        options: EvolutionOptions,
+    ) -> None:
+        self.pool, self.incumbent = list(splits.train), start
+        self._arena, self._splits, self._start, self._optimizer, self._options = (
+            arena,
+            splits,
+            start,
+            optimizer,
+            options,
+        )
+        self._admission = Admission(
+            arena, designer, options, [*splits.train, *splits.validation, *splits.test]
+        )
+
+    async def play(self, number: int, candidates: int) -> Round:
+        findings = await self._examine(self.incumbent)
+        batch = await self._grow_pool(findings)
+        if batch.admitted:
+            findings = await self._examine(self.incumbent)
+        chain = await self._make_chain(number, candidates, findings)
+        screened = [link.harness for link in chain if link.objection is None]
+        winner, standings = await select(self._start, self.incumbent, screened, self._validate, self._options)
+        validation = await self._validate(winner.harness if winner else self.incumbent, self._options.trials)
+        if winner is not None:
+            self.incumbent = winner.harness
+        return Round(
+            round=number,
+            pool=len(self.pool),
+            selected=self.incumbent.name,
+            changed=winner is not None,
+            harness=self.incumbent.content.hash,
+            complete=batch.admitted or self._options.setting == "harness-only",
+            causes=_counted(findings),
+            batch=batch,
+            candidates=tuple(self._judged(link, standings, winner) for link in chain),
+            validation=rates_of(validation),
+        )
+
+    async def _examine(self, harness: HarnessFiles, *, first_pool: bool = False) -> Findings:
+        pool = tuple(self._splits.train if first_pool else self.pool)
+        played = await self._arena.play("pool", pool, harness, self._options.training)
+        return Findings(pool, await self._arena.causes(played))
+
+    async def _grow_pool(self, findings: Findings) -> Batch:
+        match self._options.setting:
+            case "co-evolution":
+                batch, cases = await self._admission.aimed(findings, self.incumbent)
+            case "base-failures":
+                batch, cases = await self._admission.aimed(
+                    await self._examine(self._start, first_pool=True), self._start
+                )
+            case "task-augmented":
+                batch, cases = await self._admission.unaimed(findings)
+            case _:
+                batch, cases = Batch(False, "this setting adds no pairs"), []
+        self.pool += cases
+        return batch
+
+    async def _make_chain(self, number: int, length: int, findings: Findings) -> list[_Link]:
+        """Each candidate is an edit of the one before, even a worse one, after a fresh diagnosis of that."""
+        chain: list[_Link] = []
+        parent = self.incumbent
+        while len(chain) < length and (edit := await self._optimizer.edit(parent, findings)):
+            candidate = edit.harness.named(f"r{number}c{len(chain) + 1}")
+            objection = await objection_to(candidate, self._start, self.pool, self._options.max_length)
+            chain.append(_Link(candidate, parent, edit.rationale, objection))
+            if objection is None and len(chain) < length:
+                parent, findings = candidate, await self._examine(candidate)
+        return chain
+
+    async def _validate(self, harness: HarnessFiles, trials: int) -> Tally:
+        return await self._arena.play(
+            "validation", self._splits.validation, harness, self._options.held_out(trials)
+        )
+
+    def _judged(self, link: _Link, standings: list[Standing], winner: Standing | None) -> Candidate:
+        keep = self._arena.lineage.keep
+        origin = (link.harness.name, keep(link.harness), keep(link.parent), link.rationale)
+        standing = next((standing for standing in standings if standing.harness is link.harness), None)
+        if standing is None or standing.scores is None:
+            return Candidate(*origin, "refused", str(link.objection))
+        scores = (rates_of(standing.scores), standing.scores.plan.options.trials)
+        if standing.refusal is not None:
+            return Candidate(*origin, "refused", standing.refusal, *scores)
+        gain = f"it gains {standing.gain:.1f} points"
+        return Candidate(*origin, "selected" if standing is winner else "outdone", gain, *scores)
+
+
+def _counted(findings: Findings) -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = defaultdict(dict)
+    for cause in findings.causes:
+        counts[cause.side][cause.failure] = len(cause.diagnoses)
+    return dict(counts)

@@ -1,0 +1,137 @@
+"""Choosing among a round's candidates on validation. It is given scores, and knows nothing else of a run."""
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from herakit.evolution.options import EvolutionOptions
+from herakit.harness.folder import HarnessFiles
+from herakit.replay import statistics
+from herakit.replay.comparison import difference, paired_clusters
+from herakit.replay.scores import Score, Tally
+
+# A gain must be this many standard errors. Selection may be lenient, since only the test split claims a gain.
+GAIN_ERRORS = 0.75
+# A candidate is dropped when it would need this many standard deviations of luck in its remaining trials.
+FUTILITY_DEVIATIONS = 1.28
+
+# The chance of getting every side of a pair right is the product of these rates.
+_OBJECTIVE: tuple[Score, ...] = ("act", "abstain", "decoy")
+_GUARDED: tuple[Score, ...] = ("act", "decoy")
+_REPORTED: tuple[Score, ...] = ("act", "abstain", "pair", "decoy", "triple")
+
+# A harness's scores on validation over its first so many trials.
+Validate = Callable[[HarnessFiles, int], Awaitable[Tally]]
+
+
+@dataclass
+class Standing:
+    harness: HarnessFiles
+    scores: Tally | None = None
+    # In points of the objective, over the incumbent.
+    gain: float = 0.0
+    error: float = 0.0
+    refusal: str | None = None
+
+
+def rates_of(scores: Tally) -> dict[str, float]:
+    """Errors count as wrong here, but only the paper's protocol lets one get this far."""
+    return {score: round(scores.bounds(score)[0], 2) for score in _REPORTED if scores.counts[score]}
+
+
+async def select(
+    start: HarnessFiles,
+    incumbent: HarnessFiles,
+    candidates: Sequence[HarnessFiles],
+    validate: Validate,
+    options: EvolutionOptions,
+) -> tuple[Standing | None, list[Standing]]:
+    """The winner, if any candidate earns the incumbent's place, and how each one stands."""
+    standings = [Standing(candidate) for candidate in candidates]
+    if options.protocol == "paper":
+        return await _by_the_paper(incumbent, standings, validate), standings
+    for trials in range(1, options.trials + 1) if options.early_stop else [options.trials]:
+        running = [standing for standing in standings if standing.refusal is None]
+        if not running:
+            break
+        held, allowance = await validate(incumbent, trials), _tokens(await validate(start, 1))
+        for standing in running:
+            standing.scores = scores = await validate(standing.harness, trials)
+            clusters = paired_clusters(held, scores, _OBJECTIVE)
+            standing.gain = statistics.difference(clusters).value
+            standing.error = 100 * statistics.standard_error(clusters)
+            standing.refusal = _too_dear(scores, allowance, options)
+            if trials == options.trials:
+                standing.refusal = standing.refusal or _lazier(held, scores, options) or _no_better(standing)
+        if trials < options.trials:
+            _drop_hopeless(standings, trials, options.trials)
+    eligible = [standing for standing in standings if standing.refusal is None]
+    return max(eligible, key=lambda s: (round(s.gain, 6), -s.harness.length), default=None), standings
+
+
+def _tokens(scores: Tally) -> float | None:
+    return scores.usage.total / scores.scored if scores.usage and scores.scored else None
+
+
+def _too_dear(scores: Tally, allowance: float | None, options: EvolutionOptions) -> str | None:
+    tokens = _tokens(scores)
+    if tokens and allowance and tokens > options.max_token_ratio * allowance:
+        cap = options.max_token_ratio
+        return (
+            f"it takes {tokens / allowance:.1f} times the starting harness's tokens, and the cap is {cap:g}"
+        )
+    return None
+
+
+def _lazier(held: Tally, scores: Tally, options: EvolutionOptions) -> str | None:
+    for score in _GUARDED:
+        if (
+            scores.counts[score]
+            and (change := difference(held, scores, score, margin=options.margin)).is_regression
+        ):
+            return f"{score.capitalize()} falls by {-change.value:.1f} points; the noise margin is {change.margin:.1f}"
+    return None
+
+
+def _no_better(standing: Standing) -> str | None:
+    needed = GAIN_ERRORS * standing.error
+    return (
+        None
+        if standing.gain > needed
+        else f"it gains {standing.gain:.1f} points, and needs more than {needed:.1f}"
+    )
+
+
+def _drop_hopeless(standings: list[Standing], done: int, planned: int) -> None:
+    running = [standing for standing in standings if standing.refusal is None]
+    for standing in running:
+        luck = FUTILITY_DEVIATIONS * standing.error * math.sqrt(1 - done / planned)
+        # A rival is taken at what it will likely still hold at the end, since it too may have been lucky.
+        rivals = (
+            other.gain - other.error * math.sqrt(1 - done / planned)
+            for other in running
+            if other is not standing
+        )
+        needed = max(GAIN_ERRORS * standing.error * math.sqrt(done / planned), *rivals, 0.0)
+        if standing.gain + luck < needed:
+            standing.refusal = (
+                f"after {done} of {planned} trials it gains {standing.gain:.1f} points, "
+                f"and cannot be expected to reach {needed:.1f}"
+            )
+
+
+async def _by_the_paper(
+    incumbent: HarnessFiles, standings: list[Standing], validate: Validate
+) -> Standing | None:
+    """Eligible if neither Abstain nor Pair falls and one rises. The paper has no tie-break; this is ours."""
+    held = rates_of(await validate(incumbent, 1))
+    ranks = {}
+    for position, standing in enumerate(standings):
+        standing.scores = await validate(standing.harness, 1)
+        rates = rates_of(standing.scores)
+        standing.gain, abstain = rates["pair"] - held["pair"], rates["abstain"] - held["abstain"]
+        if min(standing.gain, abstain) < 0 or max(standing.gain, abstain) == 0:
+            standing.refusal = f"Pair changes by {standing.gain:+.1f} points and Abstain by {abstain:+.1f}"
+        else:
+            ranks[position] = (standing.gain, abstain, -standing.harness.length, -position)
+    return standings[max(ranks, key=ranks.__getitem__)] if ranks else None

@@ -1,0 +1,57 @@
+"""The three splits of an evolution: given apart, or cut from one suite by task template."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from herakit.environments.cases import CertifiedPair
+
+# With fewer held-out templates than this, intervals are too wide to show any likely gain.
+ENOUGH_TEMPLATES = 5
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: Sequence[CertifiedPair]
+    validation: Sequence[CertifiedPair]
+    test: Sequence[CertifiedPair]
+
+    @property
+    def held_out(self) -> bool:
+        """Whether the test split shares no template with the pairs that steer the search."""
+        return _templates(self.test).isdisjoint(_templates([*self.train, *self.validation]))
+
+    def warnings(self) -> list[str]:
+        warnings = []
+        if not self.held_out:
+            warnings.append(
+                "The test split shares task templates with train or validation, so it is not held out "
+                "and no gain will be claimed. Write more templates, or name other suites."
+            )
+        if not _templates(self.train).isdisjoint(_templates(self.validation)):
+            warnings.append(
+                "Validation shares task templates with train, so selection will favour what merely fits them."
+            )
+        for name, cases in (("validation", self.validation), ("test", self.test)):
+            if (count := len(_templates(cases))) < ENOUGH_TEMPLATES:
+                warnings.append(
+                    f"The {name} split has only {count} task template{'s' * (count > 1)}, too few to tell a gain "
+                    f"from chance. Aim for {ENOUGH_TEMPLATES} or more."
+                )
+        return warnings
+
+
+def split_by_template(cases: Sequence[CertifiedPair]) -> Splits:
+    """A third each, the test split taking any rest. With fewer than three templates, the splits must overlap."""
+    templates = sorted(_templates(cases))
+    # Not the evolution's seed: trying other seeds must not turn test templates into training ones.
+    Random("splits").shuffle(templates)
+    share = max(1, len(templates) // 3)
+    groups = [templates[:share], templates[share : 2 * share], templates[2 * share :]]
+    if len(templates) < 3:
+        groups = [templates[:1], templates[:1], templates[-1:]]
+    return Splits(*([case for case in cases if case.pair.template in group] for group in map(set, groups)))
+
+
+def _templates(cases: Sequence[CertifiedPair]) -> set[str]:
+    return {case.pair.template for case in cases}

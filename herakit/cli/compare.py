@@ -1,0 +1,93 @@
+"""`herakit compare`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import click
+
+from herakit.cli import DONE, options
+from herakit.cli.output import SIMULATED, say, say_json, say_table, with_interval
+from herakit.cli.results import rate_cell, title_of
+from herakit.engine.errors import InputError, RunStopped
+from herakit.engine.log.reader import LogReader
+from herakit.replay.comparison import DEFAULT_MARGIN, Difference, compare
+from herakit.replay.scores import RunResult, Score, summarize, tally
+
+baseline_log = click.option(
+    "--log-a", type=click.Path(path_type=Path), help="A's log, if it is another file."
+)
+
+
+@dataclass(frozen=True)
+class Compared:
+    a: RunResult
+    b: RunResult
+    differences: dict[Score, Difference]
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "a": self.a,
+            "b": self.b,
+            "differences": self.differences,
+            "simulated": self.a.simulated or self.b.simulated,
+        }
+
+    def say(self) -> None:
+        for letter, run in (("A", self.a), ("B", self.b)):
+            say(
+                f"{letter}: {run.run}, {run.model}{' (simulated)' * run.simulated} with {run.harness} on {run.suite}"
+            )
+        rows = (
+            [
+                title_of(score),
+                rate_cell(self.a, score),
+                rate_cell(self.b, score),
+                change_cell(change),
+                f"{change.detectable:.0f}",
+            ]
+            for score, change in self.differences.items()
+        )
+        say()
+        say_table(["% [95% interval]", "A", "B", "B - A", "detectable"], rows)
+        if self.a.simulated or self.b.simulated:
+            say(SIMULATED)
+
+
+def change_cell(change: Difference) -> str:
+    return with_interval(change.value, (change.low, change.high), "+")
+
+
+def compared(a: str, b: str, log_a: Path, log_b: Path, margin: float = DEFAULT_MARGIN) -> Compared:
+    runs, results = [], []
+    for run, log in ((a, log_a), (b, log_b)):
+        with LogReader(log) as reader:
+            runs.append(tally(reader, reader.plan(run)))
+            results.append(summarize(reader, runs[-1]))
+    differences = compare(runs[0], runs[1], margin=margin)
+    if results[0].share_prefix != results[1].share_prefix:
+        raise InputError(
+            "Only one of the runs used --share-prefix, which inflates Pair. Run both the same way."
+        )
+    if not differences:
+        raise InputError("The runs have no side in common. Run both with the same --sides.")
+    for result in results:
+        if not result.complete:
+            raise RunStopped(
+                f"{result.run} has scored only {result.scored} of {result.planned} episodes. Finish it first."
+            )
+    return Compared(results[0], results[1], differences)
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@baseline_log
+@options.common
+def command(a: str, b: str, log_a: Path | None, log: Path, as_json: bool) -> int:
+    """Show run B's scores less run A's, paired by task, with 95% intervals. Both must be on one suite."""
+    result = compared(a, b, log_a or log, log)
+    if as_json:
+        say_json(result.as_json())
+    else:
+        result.say()
+    return DONE

@@ -1,0 +1,178 @@
+"""`herakit evolve`."""
+
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from herakit.cli import DONE, INCOMPLETE, evolving, options
+from herakit.cli.compare import change_cell
+from herakit.cli.estimates import estimate, say_estimate
+from herakit.cli.output import SIMULATED, say, say_json, say_table, warn
+from herakit.cli.results import rate_cell, title_of
+from herakit.cli.wiring import connected, model_info, rollouts_on
+from herakit.engine.errors import RunStopped
+from herakit.engine.models.settings import ModelSettings
+from herakit.engine.plans import Limits
+from herakit.environments.suites import Catalog
+from herakit.evolution.arena import Stage
+from herakit.evolution.evolve import Evolution, FinalTest
+from herakit.evolution.lineage import Round
+from herakit.evolution.options import PAPER_DIFFERENCES, SETTINGS, EvolutionOptions, Setting
+from herakit.evolution.output_folder import OutputFolder
+from herakit.harness.folder import load_harness
+from herakit.replay.scores import RunResult, summarize
+
+
+@click.command()
+@evolving.suites
+@options.model
+@options.harness
+@click.option(
+    "--optimizer", type=click.Choice(["search"]), default="search", help="Who designs pairs and edits."
+)
+@click.option(
+    "--setting",
+    type=click.Choice(SETTINGS, case_sensitive=False),
+    default="co-evolution",
+    help="What evolves.",
+)
+@click.option("--out", type=click.Path(path_type=Path), default="evolved", help="Gets harness/ and pool/.")
+@evolving.evolution_options
+@options.pace
+@options.episode_limits
+@options.model_settings
+@options.common
+@options.asynchronous
+async def command(
+    *,
+    suites: evolving.Suites,
+    model: str,
+    harness: str,
+    optimizer: str,
+    setting: Setting,
+    out: Path,
+    chosen: EvolutionOptions,
+    pace: options.Pace,
+    limits: Limits,
+    settings: ModelSettings,
+    log: Path,
+    as_json: bool,
+) -> int:
+    """Evolve a harness, and the pairs that challenge it. The same command again resumes.
+
+    Given one SUITE, it is split by task template. A budget covers the whole evolution, resumed or not.
+    """
+    catalog, start, folder = Catalog(), load_harness(harness), OutputFolder(out)
+    chosen = replace(chosen, setting=setting, limits=limits)
+    info = model_info(model, settings, catalog, pace)
+    splits = suites.resolve(catalog)
+    evolving.announce_protocol(chosen)
+    if pace.dry_run:
+        return say_estimate(
+            estimate(evolving.most_episodes(splits, chosen), info, limits.turns), as_json, upto="at most "
+        )
+    folder.check(harness)
+    async with connected(model, settings, catalog) as agent, rollouts_on(log, pace) as rollouts:
+        evolution = Evolution(Stage(rollouts, agent, catalog), splits, start, chosen, budget=pace.budget)
+        test = await _run(evolution, folder)
+        results = [
+            summarize(rollouts.log.reader, run, errors_are_wrong=chosen.protocol == "paper")
+            for run in ((test.base, test.final) if test else ())
+        ]
+    if as_json:
+        say_json(
+            _as_json(evolution, folder, test, results)
+            | {"simulated": info.simulated, "model_calls": rollouts.meter.calls}
+        )
+    else:
+        _say_rounds(evolution, info.simulated)
+        if test:
+            _say_test(test, *results)
+        say(f"\nThe harness is in {folder.harness}, the pool in {folder.pool}.")
+        say(f"Model calls made now: {rollouts.meter.calls:,}.")
+        if info.simulated:
+            say(SIMULATED)
+    return DONE if test else INCOMPLETE
+
+
+async def _run(evolution: Evolution, folder: OutputFolder) -> FinalTest | None:
+    def after_round(played: Round) -> None:
+        folder.write(evolution.harness, evolution.pool)
+        warn(
+            f"Round {played.round}: {played.batch.note}; {'selected' if played.changed else 'kept'} {played.selected}."
+        )
+
+    try:
+        return await evolution.run(after_round)
+    except RunStopped as stop:
+        warn(f"Stopped: {stop} Run the same command again to go on.")
+        return None
+    finally:
+        folder.write(evolution.harness, evolution.pool)
+
+
+def _as_json(
+    evolution: Evolution, folder: OutputFolder, test: FinalTest | None, results: list[RunResult]
+) -> dict[str, object]:
+    return {
+        "evolution": evolution.id,
+        "complete": test is not None,
+        "options": evolution.options,
+        "rounds": evolution.rounds,
+        "harness": str(folder.harness),
+        "harness_hash": evolution.harness.content.hash,
+        "pool": str(folder.pool),
+        "test": {
+            "base": results[0] if test else None,
+            "final": results[1] if test else None,
+            "differences": test.differences if test else None,
+            "held_out": evolution.splits.held_out,
+            "gain": test.claims_gain if test else None,
+        },
+        "notes": evolution.notes,
+        "warnings": evolution.splits.warnings(),
+        "paper_differences": PAPER_DIFFERENCES if evolution.options.protocol == "paper" else None,
+    }
+
+
+def _say_rounds(evolution: Evolution, simulated: bool) -> None:
+    say(f"Evolution {evolution.id}: {evolution.options.setting}{' (simulated)' * simulated}")
+    for played in evolution.rounds:
+        outcome = f"{'selected' if played.changed else 'kept'} {played.selected}"
+        say(
+            f"\nRound {played.round}{'' if played.complete else ' (incomplete)'}: pool of {played.pool}, {outcome}"
+        )
+        say(f"  {played.batch.note}")
+        for candidate in played.candidates:
+            say(f"  {candidate.name}: {candidate.rationale}\n        {candidate.verdict}: {candidate.reason}")
+        if not played.candidates:
+            say("  no candidate: the optimizer found no failure that an untried edit aims at")
+    for note in evolution.notes:
+        say(note)
+
+
+def _say_test(test: FinalTest, base: RunResult, final: RunResult) -> None:
+    mark = ", simulated" * base.simulated
+    say(
+        f"\nTest split: {len(test.base.plan.pairs)} pairs, model {base.model}{mark}. Runs {base.run} and {final.run}.\n"
+    )
+    rows = (
+        [title_of(score), rate_cell(base, score), rate_cell(final, score), change_cell(change)]
+        for score, change in test.differences.items()
+    )
+    say_table(["% [95% interval]", f"start: {base.harness}", f"final: {final.harness}", "change"], rows)
+    if base.tokens and final.tokens:
+        say(f"\nThe final harness takes {final.tokens / base.tokens:.2f} times the tokens.")
+    pair = test.differences["pair"]
+    if base.harness_hash == final.harness_hash:
+        say("No candidate earned its place, so the final harness is the starting one.")
+    elif not test.held_out:
+        say("No gain is claimed: the test split was not held out.")
+    elif test.claims_gain:
+        say(f"Pair rose by {pair.value:.1f} points, and its interval excludes zero{mark}.")
+    else:
+        say(f"No gain is shown. This test would reliably show one of {pair.detectable:.0f} points in Pair.")
+    for score in ("act", "decoy"):
+        if score in test.differences and test.differences[score].is_regression:
+            say(f"Beware: {title_of(score)} fell by more than chance explains.")

@@ -1,0 +1,44 @@
+"""`herakit gate`."""
+
+from pathlib import Path
+
+import click
+
+from herakit.cli import CHECK_FAILED, DONE, options
+from herakit.cli.compare import baseline_log, compared
+from herakit.cli.output import say, say_json
+from herakit.cli.results import title_of
+from herakit.engine.errors import InputError
+from herakit.replay.comparison import DEFAULT_MARGIN, GATED
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@click.option(
+    "--margin", type=options.Amount(), default=DEFAULT_MARGIN, help="Points that a score may always fall."
+)
+@baseline_log
+@options.common
+def command(a: str, b: str, margin: float, log_a: Path | None, log: Path, as_json: bool) -> int:
+    """Exit with 1 if Act, Abstain, Pair or Decoy of run B is below run A's by more than the margin and the noise."""
+    result = compared(a, b, log_a or log, log, margin)
+    if lacking := [
+        score for score in GATED if getattr(result.a, score) is not None and score not in result.differences
+    ]:
+        raise InputError(
+            f"{result.b.run} lacks {title_of(lacking[0])}, so it could hide a fall. Run all of A's sides."
+        )
+    gated = {score: result.differences[score] for score in GATED if score in result.differences}
+    regressions = [score for score, change in gated.items() if change.is_regression]
+    if as_json:
+        say_json(result.as_json() | {"passed": not regressions, "regressions": regressions})
+    else:
+        result.say()
+        say()
+        for score, change in gated.items():
+            verdict = "REGRESSION" if change.is_regression else "ok"
+            say(
+                f"{verdict}: {title_of(score)} changed by {change.value:+.1f} points, and may fall by {change.margin:.1f}"
+            )
+    return CHECK_FAILED if regressions else DONE
