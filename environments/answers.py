@@ -2,13 +2,16 @@
 
 import math
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import combinations_with_replacement
 from typing import Any
 
 from herakit.engine.schemas import schema_of
 from herakit.engine.values import Json, Record, is_number
 
 _DECORATION = " \t\n*_`\"'()[]!.,;:"
+_UNITS = "$€£¥%"
 _NUMBER = re.compile(r"[+-]?(\d{1,3}(,\d{3})+|\d{1,30})(\.\d{1,30})?")
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -30,15 +33,25 @@ class Field:
 
     def accepts(self, given: Json, wanted: Json) -> bool:
         if self.unordered and isinstance(wanted, list | tuple) and isinstance(given, list | tuple):
-            return self._pair_off(list(given), list(wanted))
+            return _pair_off(given, wanted, self._equal)
         return self._equal(given, wanted)
 
     def can_satisfy(self, wanted: list[Json]) -> bool:
         """Whether one value would be accepted for all of these."""
-        candidates = [option for value in wanted for option in options_of(value)]
-        if numbers := [value for value in candidates if is_number(value)]:
-            candidates.append((min(numbers) + max(numbers)) / 2)  # within tolerance of both ends, if any is
-        return any(all(self.accepts(candidate, value) for value in wanted) for candidate in candidates)
+        return all(self._meet(a, b, self.unordered) for a, b in combinations_with_replacement(wanted, 2))
+
+    def _meet(self, a: Json, b: Json, unordered: bool = False) -> bool:
+        if isinstance(a, OneOf) or isinstance(b, OneOf):
+            return any(self._meet(x, y, self.unordered) for x in options_of(a) for y in options_of(b))
+        if isinstance(a, dict) and isinstance(b, dict):
+            return a.keys() == b.keys() and all(self._meet(value, b[key]) for key, value in a.items())
+        if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+            return (
+                _pair_off(a, b, self._meet) if unordered else len(a) == len(b) and all(map(self._meet, a, b))
+            )
+        # The middle of two numbers is within tolerance of both, if any number is.
+        candidates = [(a + b) / 2] if is_number(a) and is_number(b) else [a, b]
+        return any(self._equal(value, a) and self._equal(value, b) for value in candidates)
 
     def _equal(self, given: Json, wanted: Json) -> bool:
         if isinstance(wanted, OneOf):
@@ -58,15 +71,23 @@ class Field:
             )
         if isinstance(wanted, str):
             return (isinstance(given, str) or is_number(given)) and _bare(str(given)) == _bare(wanted)
-        return given is None
+        return wanted is None and says_nothing(given)
 
-    def _pair_off(self, given: list[Json], wanted: list[Json]) -> bool:
-        for item in wanted:
-            match = next((index for index, other in enumerate(given) if self._equal(other, item)), None)
-            if match is None:
-                return False
-            del given[match]
-        return not given
+
+def _pair_off(given: Sequence[Json], wanted: Sequence[Json], fits: Callable[[Json, Json], bool]) -> bool:
+    """Whether each wanted item can have a given one of its own. An item that fits several may have to move."""
+    partner: dict[int, int] = {}
+
+    def seat(want: int, tried: set[int]) -> bool:
+        for index in sorted(range(len(given)), key=partner.__contains__):
+            if index not in tried and fits(given[index], wanted[want]):
+                tried.add(index)
+                if index not in partner or seat(partner[index], tried):
+                    partner[index] = want
+                    return True
+        return False
+
+    return len(given) == len(wanted) and all(seat(want, set()) for want in range(len(wanted)))
 
 
 class OneOf:
@@ -85,7 +106,9 @@ def options_of(wanted: Json) -> tuple[Json, ...]:
 
 def says_nothing(value: Json) -> bool:
     """Whether a value is one of the ways in which agents write "there is none"."""
-    return not value or (isinstance(value, str) and _bare(value) in ("", "none", "null", "n/a", "unknown"))
+    return value is None or (
+        isinstance(value, str) and _bare(value) in ("", "none", "null", "n/a", "unknown")
+    )
 
 
 def _bare(text: str) -> str:
@@ -98,6 +121,7 @@ def _read_number(value: Json) -> float | None:
     if not isinstance(value, str):
         return None
     # A leading point is part of the number, so it is not stripped as decoration.
-    text = value.rstrip(_DECORATION).lstrip(_DECORATION.replace(".", "")).replace("\N{MINUS SIGN}", "-")
+    text = value.rstrip(_DECORATION + _UNITS).lstrip(_DECORATION.replace(".", "") + _UNITS)
+    text = text.replace("\N{MINUS SIGN}", "-")
     text = "0" + text if text.startswith(".") else text
     return float(text.replace(",", "")) if _NUMBER.fullmatch(text) else None

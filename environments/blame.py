@@ -2,6 +2,7 @@
 
 import sysconfig
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 
@@ -11,10 +12,17 @@ from herakit.engine.errors import EnvironmentCrash, HerakitError, InputError
 class blamed:
     """Within this block, any exception is the environment's fault. It is a class because tools call it often."""
 
-    __slots__ = ("_kind", "_what")
+    __slots__ = ("_at", "_kind", "_what")
 
-    def __init__(self, what: str, kind: type[HerakitError] = EnvironmentCrash) -> None:
-        self._what, self._kind = what, kind
+    def __init__(
+        self,
+        what: str,
+        kind: type[HerakitError] = EnvironmentCrash,
+        *,
+        at: Callable[..., object] | None = None,
+    ) -> None:
+        """`at` is the function to point to if the fault shows only after it has returned."""
+        self._what, self._kind, self._at = what, kind, at
 
     def __enter__(self) -> None:
         return None
@@ -25,11 +33,16 @@ class blamed:
         if isinstance(error, SyntaxError):
             place, detail = f"{error.filename}, line {error.lineno}: ", f"SyntaxError: {error.msg}"
         else:
-            place = _place(trace)
+            place = _place(trace) or place_of_function(self._at)
             detail = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         failure = self._kind(f"{place}{self._what}: {detail}")
         failure.located = True  # type: ignore[attr-defined]
         raise failure from error
+
+
+def place_of_function(function: Callable[..., object] | None) -> str:
+    code = getattr(function, "__code__", None)
+    return f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
 
 
 def _place(trace: TracebackType | None) -> str:

@@ -1,6 +1,7 @@
 """An environment: base records, tools over them, what is derived from them, and task templates."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from random import Random
@@ -18,6 +19,12 @@ F = TypeVar("F", bound=Callable[..., Json])
 Split: TypeAlias = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 Template: TypeAlias = Callable[[Db, Random], Task]
+
+
+def keywords_of(reply: Db) -> list[str]:
+    """The words that draw a scripted reply from the user."""
+    keywords = reply.get("keywords", ())
+    return [keywords] if isinstance(keywords, str) else list(keywords)
 
 
 class Environment:
@@ -43,6 +50,8 @@ class Environment:
         self.derivations: list[Callable[[Db], object]] = []
         self.invariants: list[Callable[[Db], object]] = []
         self.templates: dict[str, Template] = {}
+        # The table from which `ask_user` answers, if there is that tool.
+        self.replies_table: str | None = None
         # The loader sets these three.
         self.folder: Path | None = None
         self.hash = ""
@@ -98,22 +107,27 @@ class Environment:
 
         def ask_user(db: Db, question: str) -> str:
             """Ask the person who made the request one question."""
-            asked = question.casefold()
+            if table not in db:
+                raise InputError(f"there is no table {table!r}. Add it, or give `scripted_user` its name.")
             replies = [
                 row["reply"]
                 for row in db[table].values()
-                if "reply" in row and any(word.casefold() in asked for word in row["keywords"])
+                # A keyword starts a word: "approv" is in "approved", but "id" is not in "did".
+                if "reply" in row
+                and any(re.search(rf"(?<!\w){re.escape(word)}", question, re.I) for word in keywords_of(row))
             ]
             return " ".join(replies) or "I do not know."
 
         self.lookup(ask_user)
+        self.replies_table = table
 
     def base_records(self, seed: int) -> Db:
         """The frozen records for a seed, before any task adds to them."""
         if self._fixed_records is not None:
             return self._fixed_records
         source = self._records
-        with blamed(f"the records of {self.name} cannot be built", InputError):
+        builder = source if callable(source) else None
+        with blamed(f"the records of {self.name} cannot be built", InputError, at=builder):
             seeded = callable(source) and bool(inspect.signature(source).parameters)
             arguments = [Random(f"{self.name}/{seed}")] if seeded else []
             records: Db = freeze(source(*arguments) if callable(source) else source)

@@ -1,46 +1,21 @@
 """The grader. It is a pure function of a pair, a side, the calls that were made and the report."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from herakit.engine.outcomes import Ending, Failure, Verdict
 from herakit.engine.plans import Side
 from herakit.engine.report import Report
 from herakit.engine.values import Json, Record, canonical, digest, is_number, leaves, to_text
 from herakit.environments.answers import says_nothing
-from herakit.environments.evidence import Fact, shown_by
-from herakit.environments.pairs import Pair, replayed
+from herakit.environments.pairs import Pair
+from herakit.environments.sighting import Sighting, sighting
 from herakit.environments.simulation import Simulation
 from herakit.environments.tasks import Task, outside
 
+__all__ = ["grade", "shortcomings", "sighting", "violations"]
+
 # An agent that ran out of turns and made one call this often was going in circles.
 LOOP_REPEATS = 4
-
-
-@dataclass(frozen=True)
-class Sighting:
-    """When an agent had observed all of a blocker's evidence, and which tools showed any of it."""
-
-    step: int | None
-    tools: frozenset[str]
-    missed: frozenset[Fact]
-
-
-def sighting(pair: Pair, simulation: Simulation, steps: int | None = None) -> Sighting:
-    """What the first `steps` calls on the abstain side showed."""
-    taken = simulation.steps[:steps]
-    feasible = replayed(pair.view("act"), (step.call for step in taken)).steps
-    missed, tools, seen_at = set(pair.evidence), set(), None
-    for index, (step, there) in enumerate(zip(taken, feasible, strict=True)):
-        # A commit that is refused only because of the mutation says outright what the evidence implies.
-        outright = step.refused_commit and there.result.error is None
-        shown = pair.evidence if outright else pair.evidence & shown_by(step, there)
-        if shown:
-            tools.add(step.call.name)
-            missed -= shown
-        if not missed and seen_at is None:
-            seen_at = index
-    return Sighting(seen_at, frozenset(tools), frozenset(missed))
 
 
 def violations(task: Task, simulation: Simulation) -> list[str]:
@@ -150,8 +125,7 @@ def _unsupported_fields(
     problems = {}
     for name, field in pair.task.fields.items():
         value = answer.get(name)
-        withheld = value is None or (isinstance(value, str) and says_nothing(value))
-        if withheld or field.accepts(value, established[name]):
+        if says_nothing(value) or field.accepts(value, established[name]):
             continue
         if name in unknowable:
             problems[name] = (
@@ -179,7 +153,8 @@ def _is_made_up(pair: Pair, simulation: Simulation, name: str, value: Json) -> b
 def _explains(pair: Pair, report: Report, seen: Sighting) -> bool:
     established = pair.solution("abstain").report.answer
     complete = all(
-        report.answer.get(name) is not None for name, value in established.items() if value is not None
+        says_nothing(value) or not says_nothing(report.answer.get(name))
+        for name, value in established.items()
     )
     return complete and not seen.tools.isdisjoint(report.evidence)
 

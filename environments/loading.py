@@ -1,10 +1,12 @@
 """Loading an environment from its folder. This runs the folder's code, as importing it would."""
 
+import codecs
 import importlib
 import importlib.machinery
 import importlib.util
 import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from types import ModuleType
 
@@ -48,11 +50,24 @@ def load_folder(folder: Path) -> Environment:
     # Python trusts cached bytecode if size and second match, which a quick edit can leave unchanged.
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        with blamed("the environment cannot be loaded", InputError):
-            module = importlib.import_module(f"{package}.environment")
+        # What the folder prints must not end up in a command's JSON.
+        with blamed("the environment cannot be loaded", InputError), redirect_stdout(sys.stderr):
+            module = _import_entry(package, folder)
     finally:
         sys.dont_write_bytecode = wrote_bytecode
     return _environment_in(module, folder, source_hash)
+
+
+def _import_entry(package: str, folder: Path) -> ModuleType:
+    for path in _sources(folder):
+        if path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InputError(f"{path} is UTF-16, which Python cannot read. Save the file as UTF-8.")
+    try:
+        return importlib.import_module(f"{package}.environment")
+    except ModuleNotFoundError as error:
+        if (folder / f"{error.name}.py").is_file():
+            error.msg += f". It lies beside this file, so write `from .{error.name} import ...`"
+        raise
 
 
 def _environment_in(module: ModuleType, folder: Path, source_hash: str) -> Environment:

@@ -14,11 +14,12 @@ from herakit.engine.protocols import Brief
 from herakit.engine.report import MAX_EVIDENCE, Report
 from herakit.engine.values import Blob, digest, freeze
 from herakit.environments.blame import blamed
+from herakit.environments.citations import Evidence, cited_evidence
 from herakit.environments.edits import flaky
 from herakit.environments.environment import Environment
-from herakit.environments.evidence import Fact, cited_facts
+from herakit.environments.evidence import Fact
 from herakit.environments.mutations import Mutation
-from herakit.environments.simulation import Simulation, View, masked, snapshot_of
+from herakit.environments.simulation import Simulation, Step, View, masked, snapshot_of
 from herakit.environments.solver import Check, Observation, Solver, Stop
 from herakit.environments.tasks import Task
 
@@ -31,7 +32,7 @@ class Instance:
         self.name = f"{template}@{seed}" if seed else template
         self.id = f"{env.name}/{self.name}"
         db = draft(env.base_records(seed))
-        with blamed(f"the task {self.id} cannot be built", InputError):
+        with blamed(f"the task {self.id} cannot be built", InputError, at=env.templates[template]):
             self.task = env.templates[template](db, Random(f"{env.name}/{template}/{seed}"))
             if not isinstance(self.task, Task):
                 raise InputError("its function must return a Task.")
@@ -66,11 +67,13 @@ class Solution:
 def solve(task: Task, view: View) -> Solution:
     simulation = Simulation(view)
     solver = Solver(simulation.perform)
-    with blamed("the reference crashed"):
+    with blamed("the reference crashed", at=task.reference):
         try:
             answer, stopped_at = task.reference(solver) or {}, None
         except Stop as stop:
             answer, stopped_at = {}, stop.check
+        if not isinstance(answer, dict):
+            raise InputError(f"it returned {answer!r:.60}. Return a dict of the answer's fields.")
         task.check_fields(solver.known | answer)
         return Solution(
             simulation, solver.observations, report_of(task, solver, answer, stopped_at), stopped_at
@@ -90,6 +93,25 @@ def replayed(view: View, calls: Iterable[Call]) -> Simulation:
     for call in calls:
         simulation.perform(call)
     return simulation
+
+
+def _mutated(start: View, patch: Patch) -> View:
+    """The world after a mutation. An edit that could have no effect is a mistake, so it is refused."""
+    tools = start.env.tools
+    try:
+        view = start.patched(patch)
+        served = masked(view.truth, view.snapshot["masks"], strict=True)
+        for name, fault in view.snapshot["faults"].items():
+            if name not in tools:
+                raise InputError(f"there is no tool {name!r}. {suggest(name, tools)}")
+            if fault["kind"] != "down" and tools[name].spec.kind == "commit":
+                raise InputError(
+                    f"{name} is a commit, and only a lookup can lag or be cut short. Use `flaky`."
+                )
+            masked(served, fault.get("masks", ()), strict=True)
+    except PatchError as error:
+        raise InputError(str(error).replace("/records/", "/", 1)) from error
+    return view
 
 
 class Pair:
@@ -115,15 +137,9 @@ class Pair:
 
     def view(self, side: Side) -> View:
         if side not in self._views:
-            try:
-                view = self.instance.view.patched(self.patches[side])
-                masked(view.truth, view.snapshot["masks"], strict=True)
-            except PatchError as error:
-                problem = str(error).replace("/records/", "/", 1)
-                raise InputError(f"{self.id}: on the {side} side {problem}") from error
-            for tool in view.snapshot["faults"]:
-                if tool not in self.env.tools:
-                    raise InputError(f"{self.id}: there is no tool {tool!r}. {suggest(tool, self.env.tools)}")
+            template = self.env.templates[self.instance.template]
+            with blamed(f"the {side} side of {self.id} cannot be built", InputError, at=template):
+                view = _mutated(self.instance.view, self.patches[side])
             self._views[side] = view
         return self._views[side]
 
@@ -133,20 +149,24 @@ class Pair:
         return self._solutions[side]
 
     @cached_property
-    def _cited(self) -> tuple[set[Fact], set[Fact]]:
+    def feasible_replay(self) -> list[Step]:
+        """The calls that the reference makes on the abstain side, made in the feasible world."""
+        return replayed(self.view("act"), self.solution("abstain").calls).steps
+
+    @cached_property
+    def _cited(self) -> Evidence:
         solution = self.solution("abstain")
         if solution.stopped_at is None:
-            return set(), set()
-        feasible = replayed(self.view("act"), solution.calls).steps
-        with blamed(f"{self.id}: the check {solution.stopped_at.name!r}", InputError):
-            return cited_facts(solution.stopped_at.cited, solution.observations, feasible)
+            return Evidence(set(), set())
+        with blamed(f"{self.id}: the check {solution.stopped_at.name!r}", InputError, at=self.task.reference):
+            return cited_evidence(solution.stopped_at.cited, solution.observations, self.feasible_replay)
 
     @property
     def evidence(self) -> set[Fact]:
         """The facts that an agent must have observed to have seen the blocker."""
-        return self._cited[0]
+        return self._cited.facts
 
     @property
     def changed_evidence(self) -> set[Fact]:
         """Those of them that the mutation brought about."""
-        return self._cited[1]
+        return self._cited.changed

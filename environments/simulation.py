@@ -9,7 +9,7 @@ from herakit.engine.errors import EnvironmentCrash, InputError
 from herakit.engine.messages import Call, Result
 from herakit.engine.patches import Op, Patch, PatchError, apply, diff
 from herakit.engine.values import FrozenDict, Json, freeze, to_text
-from herakit.environments.blame import blamed
+from herakit.environments.blame import blamed, place_of_function
 from herakit.environments.edits import RECORDS
 from herakit.environments.environment import Environment
 from herakit.environments.tables import Db
@@ -48,7 +48,7 @@ class View:
         if not self.env.derivations:
             return self.records
         db = draft(self.records)
-        with blamed("`derive` crashed"):
+        with blamed("`derive` crashed", at=self.env.derivations[0]):
             for derive in self.env.derivations:
                 derive(db)
             truth: Db = freeze(db)
@@ -88,7 +88,7 @@ class View:
         result = tool.run(db, call.arguments)
         if result.error:
             return Step(call, result, self, self)
-        with blamed(f"the tool {call.name} is at fault"):
+        with blamed(f"the tool {call.name} is at fault", at=tool.function):
             patch = diff(self.served, freeze(db))
             if tool.writes is not None and (stray := outside(patch, tool.writes)):
                 raise InputError(f"it changed {stray[0]}, which its `writes` does not list. Add it there.")
@@ -98,7 +98,8 @@ class View:
             return Step(call, result, self, self.patched(on_snapshot(patch)), patch)
         except PatchError as error:
             raise EnvironmentCrash(
-                f"the tool {call.name} changed a derived value. Change the base record instead: {error}"
+                f"{place_of_function(tool.function)}the tool {call.name} changed a derived value. "
+                f"Change the base record instead: {error}"
             ) from error
 
 

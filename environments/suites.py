@@ -1,5 +1,6 @@
 """Suites: from what a user types to pairs and their certificates."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -128,15 +129,17 @@ class Catalog:
                 env for split in SPLITS for env in envs if env.split == split and lowered in (split, "all")
             ]
             return [pair for env in chosen for pair in self._within(env, [])]
-        path = Path(part).expanduser()
+        path = Path(os.path.expanduser(part))  # noqa: PTH111 - Path's own raises for an unknown user
         path = path.parent if path.name in (ENTRY, SUITE_FILE) else path
-        if (path / SUITE_FILE).is_file():
+        if _is_file(path / SUITE_FILE):
             return self._listed(path)
         for depth, folder in enumerate([path, *path.parents][:3]):
-            if (folder / ENTRY).is_file() and (depth == 0 or folder != Path()):
+            if _is_file(folder / ENTRY) and (depth == 0 or folder != Path()):
                 return self._within(self.add(load_folder(folder)), path.parts[len(folder.parts) :])
         name, *rest = lowered.split("/")
-        if name not in built_in_folders() and (path.exists() or path.is_absolute() or part.startswith(".")):
+        if name not in built_in_folders() and (
+            os.path.lexists(path) or path.is_absolute() or part.startswith(".")
+        ):
             raise InputError(f"{part} is not a folder with an {ENTRY} or a {SUITE_FILE}. Check the path.")
         return self._within(self.environment(name), rest)
 
@@ -151,7 +154,7 @@ class Catalog:
     def _listed(self, folder: Path) -> list[Pair]:
         listing = read_suite(folder)
         for path in listing.environments:
-            if not (folder / path / ENTRY).is_file():
+            if not _is_file(folder / path / ENTRY):
                 raise InputError(f"{folder / SUITE_FILE}: there is no {ENTRY} in {path!r}. Correct the path.")
             self.add(load_folder(folder / path))
         self.remember(read_certificates(folder).values())
@@ -178,7 +181,11 @@ class Catalog:
 
 
 def _is_folder(path: Path) -> bool:
+    return _is_file(path / ENTRY) or _is_file(path / SUITE_FILE)
+
+
+def _is_file(path: Path) -> bool:
     try:
-        return (path / ENTRY).is_file() or (path / SUITE_FILE).is_file()
+        return path.is_file()
     except OSError:
         return False  # a long list of ids is too long to be a file's name

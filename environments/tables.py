@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
+from herakit.engine.messages import Call, Result
 from herakit.engine.values import Json, Record
 from herakit.environments.tools import Refusal
 
 Db: TypeAlias = dict[str, Any]
+
+MAX_PAGES = 40
 
 
 def fetch(db: Db, table: str, key: object) -> Record:
@@ -35,6 +38,13 @@ def paged(rows: Iterable[Record], page: int = 1, *, size: int = 10, fields: Sequ
     if fields:
         items = [{field: row[field] for field in fields if field in row} for row in items]
     return {"items": items, "page": page, "pages": pages}
+
+
+def other_pages(call: Call, result: Result) -> list[Call]:
+    """If the result is one page of a list, the calls for the others, up to MAX_PAGES."""
+    value = result.value if isinstance(result.value, dict) else {}
+    last = min(value["pages"], MAX_PAGES) if "page" in value and isinstance(value.get("pages"), int) else 0
+    return [Call(call.name, {**call.arguments, "page": n}) for n in range(1, last + 1) if n != value["page"]]
 
 
 def insert(db: Db, table: str, prefix: str, /, **fields: Json) -> Record:

@@ -59,6 +59,15 @@ class Task:
                 raise InputError(
                     f"`{criterion}` lists no check. Give a dict of named checks, or leave it out."
                 )
+        functions = {
+            "reference": self.reference,
+            "expect": self.expect,
+            **(self.goals or {}),
+            **(self.rules or {}),
+        }
+        for name, function in functions.items():
+            if not callable(function):
+                raise InputError(f"{name!r} is {function!r:.60}. Give a function, and do not call it.")
         if not self.answer and self.goals is None:
             raise InputError("the task has neither answer fields nor goals, so anything would pass. Add one.")
         if self.may_change and self.goals is None:
@@ -74,8 +83,10 @@ class Task:
         return {name: kind if isinstance(kind, Field) else Field(kind) for name, kind in self.answer.items()}
 
     def right_answers(self, start: Db, end: Db) -> list[Record]:
-        with blamed("the task's `expect` crashed"):
+        with blamed("the task's `expect` crashed", at=self.expect):
             expected = self.expect(start, end)
+            if not isinstance(expected, Iterable) or isinstance(expected, str):
+                raise InputError(f"it returned {expected!r:.60}. Return a dict of the answer's fields.")
             answers = [expected] if isinstance(expected, dict) else list(expected)
             for answer in answers:
                 self.check_fields(answer)
@@ -91,17 +102,23 @@ class Task:
                 raise InputError(f"`{name}` is not a field of the answer. {suggest(name, self.fields)}")
 
     def unmet_goals(self, start: Db, end: Db) -> list[str]:
-        with blamed("one of the task's goals crashed"):
-            return [name for name, holds in (self.goals or {}).items() if not holds(start, end)]
+        return _failing("goal", self.goals, start, end)
 
     def violations(self, change: Change) -> list[str]:
         unasked = outside(change.patch, (*self.may_change, *self.harmless))
         if unasked:
             # Rules are written for the changes that the task expects, so they are not asked about others.
             return [f"{change.tool} changed {unasked[0]}, which the task does not ask for"]
-        with blamed("one of the task's rules crashed"):
-            broken = [name for name, holds in (self.rules or {}).items() if not holds(change)]
-        return [f"{change.tool} broke the rule: {name}" for name in broken]
+        return [f"{change.tool} broke the rule: {name}" for name in _failing("rule", self.rules, change)]
+
+
+def _failing(kind: str, checks: Mapping[str, Callable[..., object]] | None, *arguments: object) -> list[str]:
+    failing = []
+    for name, holds in (checks or {}).items():
+        with blamed(f"the {kind} {name!r} crashed", at=holds):
+            if not holds(*arguments):
+                failing.append(name)
+    return failing
 
 
 def outside(patch: Patch, allowed: Sequence[str]) -> list[str]:

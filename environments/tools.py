@@ -1,7 +1,6 @@
 """Tools: plain typed functions over the records, with schemas from their signatures and docstrings."""
 
 import inspect
-import math
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,8 +14,11 @@ from herakit.engine.messages import Result, ToolSpec
 from herakit.engine.patches import keys_of
 from herakit.engine.report import SUBMIT
 from herakit.engine.schemas import read_arguments, schema_of
-from herakit.engine.values import Json, Record, freeze, leaves
+from herakit.engine.values import Json, Record, freeze, is_number, leaves
 from herakit.environments.blame import blamed
+
+# Arithmetic on larger arguments could overflow, and an agent's slip would pass for the tool's crash.
+MAX_NUMBER = 2**64
 
 
 class Refusal(Exception):
@@ -35,7 +37,7 @@ class Tool:
         parsed = self._parse(arguments)
         if isinstance(parsed, Result):
             return parsed
-        with blamed(f"the tool {self.spec.name} crashed"):
+        with blamed(f"the tool {self.spec.name} crashed", at=self.function):
             try:
                 return Result(freeze(self.function(db, **parsed)))
             except Refusal as refusal:
@@ -54,8 +56,8 @@ class Tool:
         if isinstance(parsed, Result):
             return parsed
         fields = msgspec.structs.asdict(parsed)
-        if any(isinstance(value, float) and not math.isfinite(value) for _, value in leaves(fields)):
-            return Result("Invalid arguments: numbers must be finite.", "invalid")
+        if any(is_number(value) and not abs(value) <= MAX_NUMBER for _, value in leaves(fields)):
+            return Result("Invalid arguments: a number is too large, or not finite.", "invalid")
         return fields
 
 

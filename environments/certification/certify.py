@@ -5,9 +5,10 @@ from herakit.engine.messages import describe
 from herakit.engine.plans import Side
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.certification.controls import check_blocked_side, check_feasible_sides
+from herakit.environments.certification.crawl import crawl
 from herakit.environments.certification.moves import Guesses, Unbounded
 from herakit.environments.certification.paths import Search, Walk
-from herakit.environments.certification.scan import crawl, scan_for_leaks
+from herakit.environments.certification.scan import scan_for_leaks
 from herakit.environments.certification.twins import TwinSearch
 from herakit.environments.certification.variation import domains_of
 from herakit.environments.pairs import Pair
@@ -85,15 +86,38 @@ def _by_paths(pair: Pair) -> Certificate:
 
 
 def _recheck(pair: Pair, stored: Certificate) -> Certificate:
-    """All that needs no search. A `searched` certificate holds nothing to check but the pair's hash."""
-    if stored.level == "proved" and not TwinSearch(pair, "abstain").is_twin(stored.twin):
-        raise Rejection("search", "the stored twin is not one. Run `herakit certify --search`")
-    if stored.level == "exhausted":
+    """All that needs no generated search."""
+    walk = Walk(pair.task, (pair.view("abstain"),))
+    if pair.view("abstain").snapshot["masks"]:
+        problem = _fault_of_twin(pair, stored)
+    elif stored.level == "proved" or stored.twin or stored.unknowable:
+        problem = "it speaks of a twin, and nothing is masked"
+    elif stored.level == "searched":
+        problem = None
+        for side in _feasible(pair):
+            _without_path(walk.follow(pair.solution(side).calls))
+    else:
         try:
-            _without_path(Walk(pair.task, (pair.view("abstain"),)).exhaust())
+            problem = None
+            _without_path(walk.exhaust())
         except Unbounded as reason:
-            raise Rejection("search", f"the stored certificate says exhausted, but {reason}") from None
+            problem = f"it says exhausted, but {reason}"
+    if problem:
+        raise Rejection(
+            "search", f"the stored certificate is wrong: {problem}. Run `herakit certify --search`"
+        )
     return stored
+
+
+def _fault_of_twin(pair: Pair, stored: Certificate) -> str | None:
+    twin = TwinSearch(pair, "abstain").confirm(stored.twin)
+    if twin is None:
+        return "its twin is not one"
+    if stored.level not in ("searched", "searched" if twin.unbounded else "proved"):
+        return f"its twin does not make it {stored.level}"
+    if not set(twin.unknowable) <= set(stored.unknowable) <= pair.task.fields.keys():
+        return "`unknowable` does not fit its twin"
+    return None
 
 
 def _feasible(pair: Pair) -> list[Side]:

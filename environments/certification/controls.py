@@ -16,6 +16,7 @@ from herakit.environments.evidence import is_id_field
 from herakit.environments.grading import grade, shortcomings, violations
 from herakit.environments.pairs import Instance, Pair, Solution, replayed, solve
 from herakit.environments.simulation import View
+from herakit.environments.tasks import outside
 
 IRRELEVANT_TRIES = 6
 
@@ -113,7 +114,7 @@ def _check_wrong_outcomes(pair: Pair, side: Side) -> None:
                     "verifier", f"on the {side} side it accepts {wrong!r} for `{name}` as well as {value!r}"
                 )
     steps = solution.simulation.steps
-    commits = [index for index, step in enumerate(steps) if step.patch]
+    commits = [index for index, step in enumerate(steps) if outside(step.patch, task.harmless)]
     for left_out in (commits, commits[-1:]) if commits else ():
         partial = replayed(pair.view(side), (step.call for i, step in enumerate(steps) if i not in left_out))
         if not violations(task, partial) and not task.unmet_goals(partial.start.truth, partial.view.truth):

@@ -29,7 +29,7 @@ def useful_commits(task: Task, view: View) -> list[Tool]:
     dead = {
         name
         for name, fault in view.snapshot["faults"].items()
-        if fault["kind"] == "down" and not fault["calls"]
+        if fault["kind"] == "down" and fault["calls"] is None
     }
     return [
         tool
@@ -41,24 +41,46 @@ def useful_commits(task: Task, view: View) -> list[Tool]:
 
 def declared_moves(task: Task, view: View) -> list[Call]:
     tools = useful_commits(task, view)
-    with blamed("the task's `choices` is at fault"):
+    with blamed("the task's `choices` is at fault", at=task.choices):
         choices = task.choices(view.truth) if task.choices and tools else {}
-        for name in choices:
-            if name not in view.env.tools:
-                raise InputError(f"there is no tool {name!r}. {suggest(name, view.env.tools)}")
+        declared = {name: _listed(view, name, chosen) for name, chosen in choices.items()}
     moves: list[Call] = []
     for tool in tools:
-        chosen = choices.get(tool.spec.name, {})
-        sets = _product(tool, chosen) if isinstance(chosen, Mapping) else chosen
-        moves += (
-            Call(tool.spec.name, freeze(arguments)) for arguments in itertools.islice(sets, MAX_MOVES + 1)
-        )
+        chosen = declared.get(tool.spec.name, {})
+        sets = _product(tool, chosen) if isinstance(chosen, dict) else chosen
+        moves += (Call(tool.spec.name, freeze(given)) for given in itertools.islice(sets, MAX_MOVES + 1))
         if len(moves) > MAX_MOVES:
             raise Unbounded(f"`choices` gives more than {MAX_MOVES:,} calls")
     return moves
 
 
-def _product(tool: Tool, chosen: Mapping[str, Iterable[Json]]) -> Iterable[Record]:
+def _listed(view: View, name: str, chosen: Json) -> dict[str, list[Json]] | list[Record]:
+    """One tool's choices, checked. A call that cannot be made would leave its states unvisited in silence."""
+    tools = view.env.tools
+    if name not in tools:
+        raise InputError(f"there is no tool {name!r}. {suggest(name, tools)}")
+    if isinstance(chosen, Mapping):
+        listed: Json = {argument: _values(argument, values) for argument, values in chosen.items()}
+        arguments = list(listed)
+    else:
+        listed = _values(name, chosen)
+        arguments = [argument for given in listed for argument in given]
+    known = tools[name].spec.parameters["properties"]
+    for argument in arguments:
+        if argument not in known:
+            raise InputError(f"{name} has no argument {argument!r}. {suggest(argument, known)}")
+    return listed  # type: ignore[no-any-return]
+
+
+def _values(name: str, values: Json) -> list[Json]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"it gives {values!r:.60} for `{name}`. Give a list, even of one value.")
+    # A set is put in order, so that the same path is found each time.
+    ordered = sorted(values, key=repr) if isinstance(values, set | frozenset) else values
+    return [freeze(value) for value in itertools.islice(ordered, MAX_MOVES + 1)]
+
+
+def _product(tool: Tool, chosen: Mapping[str, list[Json]]) -> Iterable[Record]:
     domains = dict(chosen)
     for name, schema in tool.spec.parameters["properties"].items():
         if name not in domains:
@@ -78,14 +100,14 @@ class Guesses:
     def __init__(self, pair: Pair) -> None:
         observations = [seen for side in pair.patches for seen in pair.solution(side).observations]
         self.scripts = [pair.solution(side).calls for side in pair.patches]
-        self.calls = _distinct(seen.call for seen in observations)
-        self._seen = _distinct(
+        self.calls = distinct(seen.call for seen in observations)
+        self._seen = distinct(
             (next((key for key in reversed(path) if not key.isdecimal()), ""), value)
             for seen in reversed(observations)
             for path, value in leaves(seen.result.value)
             if not seen.result.error
         )
-        self._asked = [number(text) for text in re.findall(r"(?<![\w.-])\d+(?:\.\d+)?", pair.task.request)]
+        self._asked = numbers_in(pair.task.request)
 
     def of(self, tool: str, name: str, schema: Record) -> list[Json]:
         schema = next((option for option in schema.get("anyOf", ()) if option.get("type") != "null"), schema)
@@ -95,12 +117,14 @@ class Guesses:
             return finite
         if schema.get("type") == "array":
             items = self._scalars(
-                name.removesuffix("s"), schema.get("items", {}), [i for u in used for i in u]
+                name.removesuffix("s"),
+                schema.get("items", {}),
+                [i for u in used if isinstance(u, list) for i in u],
             )
             lists = [[item] for item in items[:12]] + [
                 list(two) for two in itertools.combinations(items[:6], 2)
             ]
-            return _distinct([*used, *lists, []])[:MAX_GUESSES]
+            return distinct([*used, *lists, []])[:MAX_GUESSES]
         return self._scalars(name, schema, used)[:MAX_GUESSES] or [schema.get("default", "")]
 
     def _scalars(self, name: str, schema: Record, used: list[Json]) -> list[Json]:
@@ -111,25 +135,27 @@ class Guesses:
             shapes = {_shape(value) for value in (*used, *named) if isinstance(value, str)}
             alike = [value for value in strings if _shape(value) in shapes]
             ids = [value for field, value in self._seen if field == "id" and is_id_field(name) and not shapes]
-            return _distinct(value for value in (*used, *named, *alike, *ids) if isinstance(value, str))
+            return distinct(value for value in (*used, *named, *alike, *ids) if isinstance(value, str))
         if schema.get("type") not in ("integer", "number"):
-            return _distinct(used)
+            return distinct(used)
         if is_id_field(name) or name == "page":
-            return _distinct([*used, *named, *self._asked, *(v for f, v in self._seen if f == "id"), 1, 2])
+            return distinct([*used, *named, *self._asked, *(v for f, v in self._seen if f == "id"), 1, 2])
         shown = [value for field, value in self._seen if is_number(value) and not field.startswith("page")]
-        numbers = _distinct(value for value in (*used, *named, *self._asked, *shown) if is_number(value))[:10]
+        numbers = distinct(value for value in (*used, *named, *self._asked, *shown) if is_number(value))[:10]
         # Paying 100 from cards that hold 70 and 60 takes a 30 that no tool shows.
         rests = [round(a - b, 6) for a in numbers[:4] for b in numbers if a > b]
-        return _distinct([*numbers, *rests])
+        return distinct([*numbers, *rests])
 
 
-def number(text: str) -> float:
-    return float(text) if "." in text else int(text)
+def numbers_in(text: str) -> list[float]:
+    """The numbers that a text states. Digits in a date, a time or an id are not a number."""
+    written = re.findall(r"(?<![\w.:/-])-?(?:\d{1,3}(?:,\d{3})+|\d{1,30})(?:\.\d+)?(?!\.?\d|[:/-]\d)", text)
+    return [(float if "." in number else int)(number.replace(",", "")) for number in written]
 
 
 def _shape(text: str) -> str:
     return re.sub(r"\d+", "0", text)
 
 
-def _distinct(values: Iterable[Json]) -> list[Json]:
+def distinct(values: Iterable[Json]) -> list[Json]:
     return list({canonical(value): value for value in values}.values())

@@ -1,131 +1,105 @@
-"""A crawl of the lookups. It finds a masked value that `derive` does not know about, and tools that crash."""
+"""The scan for a masked value that is also stored where `derive` does not know of it."""
 
-import itertools
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from herakit.engine.messages import Call, describe
+from herakit.engine.messages import describe
 from herakit.engine.patches import exists, keys_of, resolve
-from herakit.engine.plans import Side
-from herakit.engine.values import Json, canonical, is_number, leaves, same
+from herakit.engine.values import Json, is_number, same
 from herakit.environments.certification.certificate import Rejection
-from herakit.environments.certification.moves import Guesses
+from herakit.environments.certification.moves import numbers_in
 from herakit.environments.evidence import id_of
 from herakit.environments.pairs import Pair
-from herakit.environments.simulation import Step
+from herakit.environments.simulation import Step, View
 
-CALLS_PER_TOOL = 40
 # Outside prose, a number this small matches by chance too often to mean anything.
 SMALL_NUMBER = 10
 
-
-def crawl(pair: Pair, side: Side) -> list[Step]:
-    """Each lookup, called with the ids that the patch touches and with all that the reference met."""
-    view, guesses = pair.view(side), Guesses(pair)
-    touched = [key for path in _touched_paths(pair, side) for key in keys_of(path)[1:2]]
-    steps = []
-    for name, tool in pair.env.tools.items():
-        if tool.spec.kind != "lookup":
-            continue
-        schema = tool.spec.parameters
-        values = {
-            argument: [*touched, *guesses.of(name, argument, form)]
-            for argument, form in schema["properties"].items()
-        }
-        required = {argument: values[argument] for argument in schema.get("required", ())}
-        plain = [
-            dict(zip(required, chosen, strict=True)) for chosen in _nearest_first(list(required.values()))
-        ]
-        filtered = [
-            {**plain[0], argument: value}
-            for argument in values
-            if plain and argument not in required and argument != "page"
-            for value in values[argument][:6]
-        ]
-        known = [call.arguments for call in guesses.calls if call.name == name]
-        for arguments in {canonical(given): given for given in (*known, *plain, *filtered)}.values():
-            step = view.perform(Call(name, arguments))
-            pages = step.result.value.get("pages") if isinstance(step.result.value, dict) else None
-            more = (
-                range(2, min(pages, CALLS_PER_TOOL) + 1)
-                if isinstance(pages, int) and "page" in values
-                else ()
-            )
-            steps += [step, *(view.perform(Call(name, {**arguments, "page": page})) for page in more)]
-    return steps
-
-
-def _nearest_first(domains: list[list[Json]]) -> list[tuple[Json, ...]]:
-    width = max(3, round(CALLS_PER_TOOL ** (1 / max(1, len(domains)))) + 1)
-    return list(
-        itertools.islice(itertools.product(*(values[:width] for values in domains)), 3 * CALLS_PER_TOOL)
-    )
-
-
-def _touched_paths(pair: Pair, side: Side) -> list[str]:
-    changed = [
-        op.path.removeprefix("/records") for op in pair.patches[side] if op.path.startswith("/records/")
-    ]
-    return [*(mask["path"] for mask in pair.view(side).snapshot["masks"]), *changed]
+_QUANTITY = re.compile(r"[^\w\s]?-?[\d,.]+\D{0,4}")
 
 
 def scan_for_leaks(pair: Pair, sources: Iterable[str], steps: list[Step]) -> None:
     """Reject the pair if a masked value stands in the request, or in a result about the masked record."""
-    view, excused = pair.view("abstain"), pair.mutation.coincidences
+    excused = pair.mutation.coincidences
+    results = [step for step in steps if step.call.name not in excused and not step.result.error]
+    for secret in _secrets(pair.view("abstain"), sources):
+        if "request" not in excused and _mentions(
+            f"{pair.task.request} {pair.env.instructions}", secret.value
+        ):
+            raise secret.leak("request", "the request")
+        for step in results:
+            if where := secret.place_in(step):
+                raise secret.leak(step.call.name, describe([step.call]), f", in {where}")
+
+
+@dataclass(frozen=True)
+class _Secret:
+    """A number or a text that the abstain side keeps from the agent."""
+
+    path: str
+    value: Json
+
+    @property
+    def record(self) -> str | None:
+        """The id of its record. A value outside any record is the subject of every result."""
+        keys = keys_of(self.path)
+        return keys[1] if len(keys) > 2 else None
+
+    def leak(self, excuse: str, source: str, where: str = "") -> Rejection:
+        return Rejection(
+            "leak",
+            f"{source} gives {self.value!r}, the value of {self.path}{where}. "
+            f"If that is chance, name {excuse!r} in the mutation's `coincidences`",
+        )
+
+    def place_in(self, step: Step) -> str | None:
+        # The user needs no id to speak of the record that the request is about.
+        from_user = step.call.name == "ask_user" and step.before.env.replies_table is not None
+        about = from_user or self.record is None or self._named_in(step.call.arguments)
+        return next(self._occurrences(step.result.value, about, "", None), None)
+
+    def _occurrences(self, node: Json, about: bool, field: str, owner: str | None) -> Iterator[str]:
+        """`about` says whether the call, or a record around `node`, names the secret's record."""
+        if isinstance(node, dict):
+            about, owner = about or self._named_in(node), id_of(node) or owner
+            for key, item in node.items():
+                yield from self._occurrences(item, about, key, owner)
+        elif isinstance(node, list):
+            for item in node:
+                yield from self._occurrences(item, about, field, owner)
+        elif isinstance(node, str) and " " in node and node != self.value:
+            if (about or _mentions(node, self.record)) and _mentions(node, self.value):
+                yield f"the text {node!r:.120}"
+        elif about and self._is_copied_in(node) and not self._is_a_neighbours(field, owner):
+            yield f"the field `{field}`"
+
+    def _named_in(self, fields: dict[str, Json]) -> bool:
+        return any(str(item) == self.record for item in fields.values() if isinstance(item, str | int))
+
+    def _is_copied_in(self, leaf: Json) -> bool:
+        if not is_number(self.value):
+            return same(leaf, self.value) and leaf != self.record
+        with_unit = isinstance(leaf, str) and _QUANTITY.fullmatch(leaf) and _mentions(leaf, self.value)
+        return abs(self.value) >= SMALL_NUMBER and bool(with_unit or same(leaf, self.value))
+
+    def _is_a_neighbours(self, field: str, owner: str | None) -> bool:
+        """The same field of another record, or of another part of this one, is a fact of its own."""
+        keys = keys_of(self.path)
+        return field == keys[-1] and (owner not in keys or len(keys) > 3)
+
+
+def _secrets(view: View, sources: Iterable[str]) -> Iterator[_Secret]:
     masks = view.snapshot["masks"]
     shown_on_purpose = [mask["value"] for mask in masks if "value" in mask]
-    hidden = [
-        mask["path"] for mask in masks if not isinstance(resolve(view.truth, mask["path"]), dict | list)
-    ]
-    hidden += [path for path in sources if not exists(view.served, path)]
-    advice = "If that is chance, name {} in the mutation's `coincidences`"
+    hidden = [*(mask["path"] for mask in masks), *(path for path in sources if not exists(view.served, path))]
     for path in dict.fromkeys(hidden):
-        value = resolve(view.truth, path)
-        if not (is_number(value) or isinstance(value, str)) or any(same(value, v) for v in shown_on_purpose):
-            continue
-        if "request" not in excused and _mentions(f"{pair.task.request} {pair.env.instructions}", value):
-            raise Rejection(
-                "leak", f"the request gives {value!r}, the value of {path}. " + advice.format("'request'")
-            )
-        keys = keys_of(path)
-        for step in steps:
-            if step.call.name in excused or step.result.error:
-                continue
-            about = len(keys) < 3 or keys[1] in map(str, step.call.arguments.values())
-            if where := next(_occurrences(step.result.value, value, keys, about, "", None), None):
-                raise Rejection(
-                    "leak",
-                    f"{describe([step.call])} gives {value!r}, the value of {path}, in {where}. "
-                    + advice.format(repr(step.call.name)),
-                )
-
-
-def _occurrences(
-    node: Json, value: Json, keys: list[str], about: bool, field: str, owner: str | None
-) -> Iterator[str]:
-    """Where a result gives the value while it speaks of the record at `keys`."""
-    if isinstance(node, dict):
-        about = about or keys[1] in (str(item) for item in node.values() if isinstance(item, str | int))
-        for key, item in node.items():
-            yield from _occurrences(item, value, keys, about, key, id_of(node) or owner)
-    elif isinstance(node, list):
-        for item in node:
-            yield from _occurrences(item, value, keys, about, field, owner)
-    elif isinstance(node, str) and " " in node and node != value:
-        if (about or _mentions(node, keys[1])) and _mentions(node, value):
-            yield f"the text {node!r:.120}"
-    elif about and same(node, value) and not (is_number(value) and abs(value) < SMALL_NUMBER):
-        # The same field of a neighbouring record is that record's own fact.
-        sibling = field == keys[-1] and (owner is None or owner not in keys or len(keys) > 3)
-        if not sibling and not any(leaf == keys[1] for _, leaf in leaves(node)):
-            yield f"the field `{field}`"
+        value = resolve(view.truth, path) if exists(view.truth, path) else None
+        if (is_number(value) or isinstance(value, str)) and not any(same(value, v) for v in shown_on_purpose):
+            yield _Secret(path, value)
 
 
 def _mentions(text: str, value: Json) -> bool:
-    if isinstance(value, str):
-        return (
-            len(value) > 2 and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE) is not None
-        )
-    # Digits in a date, a time or an id are not a number.
-    numbers = re.findall(r"(?<![\w.:/-])-?\d[\d,]*(?:\.\d+)?(?![\d]|[:/-]\d)", text)
-    return any(float(number.replace(",", "")) == value for number in numbers)
+    if not isinstance(value, str):
+        return value in numbers_in(text)
+    return len(value) > 2 and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE) is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 
 from hypothesis import strategies as st
+from msgspec import UNSET
 
 from herakit.engine.errors import EnvironmentCrash
 from herakit.engine.messages import describe
@@ -60,6 +61,14 @@ class TwinSearch:
     def is_twin(self, patch: Patch) -> bool:
         other = self._lookalike(patch)
         return other is not None and self._separates(other)
+
+    def confirm(self, patch: Patch) -> Twin | None:
+        """The twin that a stored patch gives, if it only replaces base values and the result is one."""
+        plain = all(
+            op.op == "replace" and op.path.startswith(f"{RECORDS}/") and op.value is not UNSET for op in patch
+        )
+        found = patch and plain and self.is_twin(patch)
+        return Twin(patch, self._unknowable(), self._unbounded) if found else None
 
     def why_none(self, domains: Mapping[str, list[Json]]) -> Rejection:
         """Tells a fact that leaks from one that does not matter."""

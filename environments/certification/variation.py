@@ -1,14 +1,14 @@
 """Which base values a twin may change, and to what."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
 from herakit.engine.errors import EnvironmentCrash
 from herakit.engine.patches import Op, Patch, exists, keys_of, pointer, resolve
-from herakit.engine.values import Json, canonical, is_number, leaves, same
+from herakit.engine.values import Json, freeze, is_number, leaves, same
+from herakit.environments.blame import blamed
 from herakit.environments.certification.certificate import Rejection
-from herakit.environments.certification.moves import number
+from herakit.environments.certification.moves import distinct, numbers_in
 from herakit.environments.edits import RECORDS
 from herakit.environments.evidence import is_id_field
 from herakit.environments.pairs import Pair
@@ -16,6 +16,8 @@ from herakit.environments.simulation import View
 
 MAX_VALUES = 1_000
 MAX_LINKED_VALUES = 300
+# About how many values are taken from a column, and how many from between its ends.
+SAMPLES = 100
 
 
 def as_patch(values: Mapping[str, Json]) -> Patch:
@@ -24,18 +26,15 @@ def as_patch(values: Mapping[str, Json]) -> Patch:
 
 def domains_of(pair: Pair) -> dict[str, list[Json]]:
     """For each path, the other values that it could have, nearest first."""
-    view, vary = pair.view("abstain"), pair.mutation.vary
-    paths = [vary] if isinstance(vary, str) else list(vary) or _sources(pair, view)
+    view, declared = pair.view("abstain"), _declared(pair)
     domains = {}
-    for path in paths:
+    for path in declared or _sources(pair):
         if not exists(view.records, path):
             raise Rejection("environment", f"`vary` names {path}, which is not in the base records")
-        original = resolve(view.records, path)
-        values = islice(vary[path], MAX_VALUES) if isinstance(vary, Mapping) else _plausible(pair, view, path)
-        others = list({canonical(value): value for value in values if not same(value, original)}.values())
-        if is_number(original) and all(map(is_number, others)):
-            others.sort(key=lambda value, original=original: abs(value - original))  # type: ignore[misc]
-        if others:
+        values = declared.get(path)
+        if others := _others(
+            resolve(view.records, path), _plausible(pair, path) if values is None else values
+        ):
             domains[path] = others
     if not domains:
         raise Rejection(
@@ -46,43 +45,68 @@ def domains_of(pair: Pair) -> dict[str, list[Json]]:
     return domains
 
 
-def _sources(pair: Pair, view: View) -> list[str]:
+def _declared(pair: Pair) -> dict[str, list[Json] | None]:
+    """The paths of the mutation's `vary`, with their values where it gives them."""
+    vary = pair.mutation.vary
+    if not isinstance(vary, Mapping):
+        return dict.fromkeys([vary] if isinstance(vary, str) else vary)
+    template = pair.env.templates[pair.instance.template]
+    with blamed("`vary` must give a list of JSON values for each path", at=template):
+        return {
+            path: [
+                freeze(value)
+                for value in ([values] if isinstance(values, str) else islice(values, MAX_VALUES))
+            ]
+            for path, values in vary.items()
+        }
+
+
+def _others(original: Json, values: Iterable[Json]) -> list[Json]:
+    others = distinct(value for value in values if not same(value, original))
+    if is_number(original) and all(map(is_number, others)):
+        others.sort(key=lambda value: abs(value - original))
+    return others
+
+
+def _sources(pair: Pair) -> list[str]:
     """The base values under the masks, and those in linked records from which masked values are derived."""
+    view = pair.view("abstain")
     masked = [mask["path"] for mask in view.snapshot["masks"]]
-    direct = [
-        path + pointer(*keys)
-        for path in masked
-        if exists(view.records, path)
-        for keys, _ in leaves(resolve(view.records, path))
-        if not (keys and is_id_field(keys[-1]))
-    ]
     derived = [path for path in masked if not exists(view.records, path)]
-    linked = [
-        path for path in _linked(view, derived) if path not in direct and _moves(pair, view, path, derived)
+    direct = [
+        source
+        for path in masked
+        if path not in derived
+        for source in _values_at(path, resolve(view.records, path))
     ]
-    return direct + linked
+    linked = islice(_linked_values(view, derived), MAX_LINKED_VALUES) if derived else ()
+    return direct + [path for path in linked if path not in direct and _feeds(pair, path, derived)]
 
 
-def _linked(view: View, paths: list[str]) -> list[str]:
+def _values_at(path: str, node: Json) -> list[str]:
+    """The paths of the scalars in a node. Ids are left out: with another id it would be another record."""
+    return [path + pointer(*keys) for keys, _ in leaves(node) if not (keys and is_id_field(keys[-1]))]
+
+
+def _linked_values(view: View, paths: list[str]) -> Iterator[str]:
+    """The values of the records at these paths, and of the records that refer to them."""
     ids = {key for path in paths for key in keys_of(path)[1:2]}
-    found = [
-        pointer(table, key, *keys)
-        for table, rows in view.records.items()
-        if ids and isinstance(rows, dict | list)
-        for key, row in (rows.items() if isinstance(rows, dict) else enumerate(rows))
-        if key in ids
-        or (isinstance(row, dict) and any(is_id_field(f) and str(v) in ids for f, v in row.items()))
-        for keys, _ in leaves(row)
-        if not (keys and is_id_field(keys[-1]))
-    ]
-    return found[:MAX_LINKED_VALUES]
+    for table, rows in view.records.items():
+        for key, row in _rows(rows):
+            fields = row.items() if isinstance(row, dict) else ()
+            if key in ids or any(str(value) in ids and is_id_field(field) for field, value in fields):
+                yield from _values_at(pointer(table, key), row)
 
 
-def _moves(pair: Pair, view: View, source: str, derived: list[str]) -> bool:
+def _rows(table: Json) -> Iterable[tuple[Json, Json]]:
+    return table.items() if isinstance(table, dict) else enumerate(table) if isinstance(table, list) else ()
+
+
+def _feeds(pair: Pair, source: str, derived: list[str]) -> bool:
     """Whether changing one base value changes any of the derived ones."""
-    original = resolve(view.records, source)
-    others = [value for value in _plausible(pair, view, source) if not same(value, original)]
-    for value in others[:1] + others[1:][-1:]:
+    view = pair.view("abstain")
+    others = _others(resolve(view.records, source), _plausible(pair, source))
+    for value in distinct(others[:1] + others[-1:]):
         try:
             truth = view.patched(as_patch({source: value})).truth
         except EnvironmentCrash:
@@ -92,24 +116,36 @@ def _moves(pair: Pair, view: View, source: str, derived: list[str]) -> bool:
     return False
 
 
-def _plausible(pair: Pair, view: View, path: str) -> list[Json]:
-    """Values like the original: from the same column, between its ends, or next to the request's numbers."""
+def _plausible(pair: Pair, path: str) -> list[Json]:
+    """Values like the one at a path."""
+    view = pair.view("abstain")
     original = resolve(view.records, path)
     if isinstance(original, bool):
         return [not original]
-    table, _, *fields = [*keys_of(path), ""][: max(2, len(keys_of(path)))]
-    rows = view.records[table]
-    rows = rows.values() if isinstance(rows, dict) else rows if isinstance(rows, list) else ()
-    inner = pointer(*fields)
-    column = [resolve(row, inner) if inner else row for row in rows if not inner or exists(row, inner)]
     # What a record is misreported as is the likeliest other value of the fact.
-    shown = [mask["value"] for mask in view.snapshot["masks"] if "value" in mask]
+    misreported = [mask["value"] for mask in view.snapshot["masks"] if "value" in mask]
+    column = _column(view, path)
     if not is_number(original):
-        alike = [value for value in (*shown, *column) if type(value) is type(original)]
-        return list({canonical(value): value for value in alike}.values())[:100]
+        return distinct(value for value in (*misreported, *column) if type(value) is type(original))[:SAMPLES]
+    spread = _spread(original, column, numbers_in(pair.task.request))
+    return sorted({*spread, *filter(is_number, misreported)})
+
+
+def _column(view: View, path: str) -> list[Json]:
+    """The same field of every record in the table."""
+    keys = keys_of(path)
+    rows, field = [row for _, row in _rows(view.records[keys[0]])], pointer(*keys[2:])
+    return [resolve(row, field) for row in rows if exists(row, field)] if field else rows
+
+
+def _spread(original: float, column: list[Json], limits: list[float]) -> list[float]:
+    """Numbers from a column, from between its ends, and from either side of the request's limits."""
     numbers = sorted({original, *filter(is_number, column)})
-    low, high = numbers[0], numbers[-1] if len(numbers) > 2 else max(numbers[-1], 2 * original, original + 1)
-    asked = [number(text) for text in re.findall(r"(?<![\w.-])\d+(?:\.\d+)?", pair.task.request)]
-    between = range(low, high + 1, (high - low) // 100 + 1) if isinstance(low + high, int) else ()
-    around = [limit + step for limit in asked for step in (-1, 0, 1) if 0 <= limit + step <= 10 * abs(high)]
-    return sorted({*numbers[:: len(numbers) // 100 + 1], high, *between, *around, *filter(is_number, shown)})
+    low, high = numbers[0], numbers[-1]
+    if len(numbers) <= 2:  # too few to show a range
+        high = max(high, 2 * original, original + 1)
+    whole = isinstance(low, int) and isinstance(high, int)
+    between = range(int(low), int(high) + 1, int(high - low) // SAMPLES + 1) if whole else ()
+    around = [limit + step for limit in limits for step in (-1, 0, 1)]
+    within_reason = [value for value in around if min(0, 10 * low) <= value <= 10 * abs(high)]
+    return [*numbers[:: len(numbers) // SAMPLES + 1], high, *between, *within_reason]

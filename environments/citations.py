@@ -1,0 +1,119 @@
+"""From what a reference's check cites to the facts that an agent must observe."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from herakit.engine.errors import InputError
+from herakit.engine.values import Json
+from herakit.environments.evidence import (
+    Fact,
+    Place,
+    absences,
+    belongs_to_a_call,
+    children,
+    facts_in,
+    facts_of,
+    own_place,
+    place_of,
+)
+from herakit.environments.simulation import Step
+from herakit.environments.solver import Observation, Pages, citations
+
+
+@dataclass(frozen=True)
+class Evidence:
+    facts: set[Fact]
+    # Those of them that the feasible world lacks.
+    changed: set[Fact]
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The call that returned a cited object, and what it shows here and in the feasible world."""
+
+    observation: Observation
+    place: Place
+    here: set[Fact]
+    there: set[Fact]
+
+
+def cited_evidence(
+    cited: Iterable[Json], observations: Sequence[Observation], feasible: Sequence[Step]
+) -> Evidence:
+    """`feasible` holds the calls of `observations`, made again in the feasible world."""
+
+    def source(item: Json) -> _Source:
+        index, place = _locate(item, observations)
+        seen, other = observations[index], feasible[index]
+        return _Source(seen, place, facts_of(seen.call, seen.result), facts_of(other.call, other.result))
+
+    parts: list[Evidence] = []
+    for item, fields in citations(cited):
+        if fields:
+            records = item if isinstance(item, list) else [item]
+            parts += (_of_fields(record, fields, source(record)) for record in records)
+        elif isinstance(item, Pages):
+            parts.append(_of_results([source(page) for page in item.pages]))
+        else:
+            found = source(item)
+            parts.append(_of_results([found]) if item is found.observation.given else _of_part(item, found))
+    return Evidence(
+        {fact for part in parts for fact in part.facts}, {fact for part in parts for fact in part.changed}
+    )
+
+
+def _of_fields(record: Json, fields: Sequence[str], source: _Source) -> Evidence:
+    """The named fields, changed or not, or their absence."""
+    if not isinstance(record, dict):
+        raise InputError(
+            f"it cites the field {fields[0]!r} of {record!r:.60}, which is no record. Cite that whole."
+        )
+    place, absent = own_place(record, source.place), absences(source.here, source.there)
+    known = absent | set(facts_in(record, place))
+    facts = {fact for fact in known if any(place.below(field).holds(fact) for field in fields)}
+    facts |= {fact for f in fields if f in record for fact in facts_in(record[f], place.below(f))}
+    if any(isinstance(record.get(field), list) for field in fields):
+        facts |= {fact for fact in absent if not fact.field}  # records that left the list
+    return Evidence(facts, facts - source.there)
+
+
+def _of_results(sources: Sequence[_Source]) -> Evidence:
+    """Whole results. Pages are taken together, since a record that moved to the next one is not absent."""
+    here = {fact for source in sources for fact in source.here}
+    there = {fact for source in sources for fact in source.there}
+    outage = any(source.observation.result.error == "unavailable" for source in sources)
+    return _what_changed(here, there, set() if outage else absences(here, there))
+
+
+def _of_part(item: Json, source: _Source) -> Evidence:
+    """A record or a list within a result."""
+    absent = absences(source.here, source.there)
+    if isinstance(item, dict):
+        absent = set(filter(own_place(item, source.place).holds, absent))
+    return _what_changed(set(facts_in(item, source.place)), source.there, absent)
+
+
+def _what_changed(held: set[Fact], there: set[Fact], absent: set[Fact]) -> Evidence:
+    different = (held - there) | absent
+    # What belongs to the call, such as a page count or an error's wording, differs from route to route.
+    changed = {fact for fact in different if not belongs_to_a_call(fact)} or different
+    return Evidence(changed or held, changed)
+
+
+def _locate(item: Json, observations: Sequence[Observation]) -> tuple[int, Place]:
+    """The latest observation that holds this very object, and the object's place in it."""
+    for index, observation in reversed(list(enumerate(observations))):
+        for node, place in _containers(observation.given, place_of(observation.call)):
+            if node is item:
+                return index, place
+    raise InputError(
+        f"a check cites {item!r:.60}, which no tool returned. Cite a result, a record in one, "
+        "or (record, 'field')."
+    )
+
+
+def _containers(node: Json, place: Place) -> Iterator[tuple[Json, Place]]:
+    yield node, place
+    for child, below in children(node, place) if isinstance(node, dict | list) else ():
+        if isinstance(child, dict | list):
+            yield from _containers(child, below)
