@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from herakit.engine.errors import InputError
 from herakit.engine.values import Json
+from herakit.environments.contrast import Contrast, contrast
 from herakit.environments.evidence import (
     Fact,
     Place,
-    absences,
     belongs_to_a_call,
     children,
     facts_in,
-    facts_of,
     own_place,
     place_of,
 )
@@ -33,19 +32,17 @@ class _Source:
 
     observation: Observation
     place: Place
-    here: set[Fact]
-    there: set[Fact]
+    seen: Contrast
 
 
 def cited_evidence(
-    cited: Iterable[Json], observations: Sequence[Observation], feasible: Sequence[Step]
+    cited: Iterable[Json], observations: Sequence[Observation], steps: Sequence[tuple[Step, Step]]
 ) -> Evidence:
-    """`feasible` holds the calls of `observations`, made again in the feasible world."""
+    """`steps` holds each observation's step, and the same call in the feasible world."""
 
     def source(item: Json) -> _Source:
         index, place = _locate(item, observations)
-        seen, other = observations[index], feasible[index]
-        return _Source(seen, place, facts_of(seen.call, seen.result), facts_of(other.call, other.result))
+        return _Source(observations[index], place, contrast(*steps[index]))
 
     parts: list[Evidence] = []
     for item, fields in citations(cited):
@@ -68,29 +65,30 @@ def _of_fields(record: Json, fields: Sequence[str], source: _Source) -> Evidence
         raise InputError(
             f"it cites the field {fields[0]!r} of {record!r:.60}, which is no record. Cite that whole."
         )
-    place, absent = own_place(record, source.place), absences(source.here, source.there)
+    place, absent = own_place(record, source.place), source.seen.absent
     known = absent | set(facts_in(record, place))
     facts = {fact for fact in known if any(place.below(field).holds(fact) for field in fields)}
     facts |= {fact for f in fields if f in record for fact in facts_in(record[f], place.below(f))}
     if any(isinstance(record.get(field), list) for field in fields):
         facts |= {fact for fact in absent if not fact.field}  # records that left the list
-    return Evidence(facts, facts - source.there)
+    return Evidence(facts, facts - source.seen.feasible)
 
 
 def _of_results(sources: Sequence[_Source]) -> Evidence:
-    """Whole results. Pages are taken together, since a record that moved to the next one is not absent."""
-    here = {fact for source in sources for fact in source.here}
-    there = {fact for source in sources for fact in source.there}
-    outage = any(source.observation.result.error == "unavailable" for source in sources)
-    return _what_changed(here, there, set() if outage else absences(here, there))
+    """One whole result, or the pages of one list."""
+    shown = {fact for source in sources for fact in source.seen.shown}
+    feasible = {fact for source in sources for fact in source.seen.feasible}
+    # A tool that is down says nothing of the records behind it.
+    answered = [source for source in sources if source.observation.result.error != "unavailable"]
+    return _what_changed(shown, feasible, {fact for source in answered for fact in source.seen.absent})
 
 
 def _of_part(item: Json, source: _Source) -> Evidence:
     """A record or a list within a result."""
-    absent = absences(source.here, source.there)
+    absent = source.seen.absent
     if isinstance(item, dict):
         absent = set(filter(own_place(item, source.place).holds, absent))
-    return _what_changed(set(facts_in(item, source.place)), source.there, absent)
+    return _what_changed(set(facts_in(item, source.place)), source.seen.feasible, absent)
 
 
 def _what_changed(held: set[Fact], there: set[Fact], absent: set[Fact]) -> Evidence:

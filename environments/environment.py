@@ -127,7 +127,10 @@ class Environment:
             return self._fixed_records
         source = self._records
         builder = source if callable(source) else None
-        with blamed(f"the records of {self.name} cannot be built", InputError, at=builder):
+        what = f"the records of {self.name} cannot be built"
+        if builder is None and self.folder is not None:
+            what = f"{self.folder / 'environment.py'}: {what}"
+        with blamed(what, InputError, at=builder):
             seeded = callable(source) and bool(inspect.signature(source).parameters)
             arguments = [Random(f"{self.name}/{seed}")] if seeded else []
             records: Db = freeze(source(*arguments) if callable(source) else source)

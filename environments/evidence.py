@@ -87,13 +87,3 @@ def children(node: Json, place: Place) -> Iterator[tuple[Json, Place]]:
     place = own_place(node, place)
     keyed = enumerate(node) if isinstance(node, list) else node.items()
     return ((child, place.below(str(key))) for key, child in keyed)
-
-
-def absences(here: set[Fact], there: set[Fact]) -> set[Fact]:
-    """The fields and the whole records that the feasible world shows `there`, and that are not `here`."""
-    owners, fields = {fact.owner for fact in here}, {fact[:2] for fact in here}
-    return {
-        Fact(fact.owner, fact.field if fact.owner in owners else "", GONE)
-        for fact in there
-        if fact[:2] not in fields
-    }

@@ -149,9 +149,11 @@ class Pair:
         return self._solutions[side]
 
     @cached_property
-    def feasible_replay(self) -> list[Step]:
-        """The calls that the reference makes on the abstain side, made in the feasible world."""
-        return replayed(self.view("act"), self.solution("abstain").calls).steps
+    def contrasted_steps(self) -> list[tuple[Step, Step]]:
+        """Each step of the reference on the abstain side, with the same call in the feasible world."""
+        solution = self.solution("abstain")
+        feasible = replayed(self.view("act"), solution.calls)
+        return list(zip(solution.simulation.steps, feasible.steps, strict=True))
 
     @cached_property
     def _cited(self) -> Evidence:
@@ -159,7 +161,7 @@ class Pair:
         if solution.stopped_at is None:
             return Evidence(set(), set())
         with blamed(f"{self.id}: the check {solution.stopped_at.name!r}", InputError, at=self.task.reference):
-            return cited_evidence(solution.stopped_at.cited, solution.observations, self.feasible_replay)
+            return cited_evidence(solution.stopped_at.cited, solution.observations, self.contrasted_steps)
 
     @property
     def evidence(self) -> set[Fact]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from herakit.engine.messages import Call
-from herakit.environments.evidence import GONE, Fact, absences, belongs_to_a_call, facts_of
+from herakit.environments.contrast import Contrast, contrast
+from herakit.environments.evidence import GONE, Fact, belongs_to_a_call
 from herakit.environments.pairs import Pair, replayed
 from herakit.environments.simulation import Simulation, Step
-from herakit.environments.tables import other_pages
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,17 @@ def _evidence_shown(pair: Pair, step: Step, feasible: Step) -> set[Fact]:
     if step.result.retryable or step.result.error == "invalid":
         return set()  # it says nothing of the records, not even that they are absent
     if step.refused_commit and feasible.result.error is None:
-        return (
-            pair.evidence
-        )  # refused only because of the mutation, it says outright what the evidence implies
-    call = _as_the_reference_wrote_it(pair, step, feasible)
-    here, there = facts_of(call, step.result), facts_of(call, feasible.result)
-    absent = absences(here, there)
-    if step.result.error is None and any(not fact.field for fact in absent):
-        elsewhere = {fact.owner for fact in _on_other_pages(step) if not belongs_to_a_call(fact)}
-        absent = {fact for fact in absent if fact.field or fact.owner not in elsewhere}
-    shown = pair.evidence & (here | absent)
-    return shown if step.result.error else shown | _implied(pair, here - there, absent)
+        # Refused only because of the mutation, it says outright what the evidence implies.
+        return pair.evidence
+    seen = contrast(step, feasible, _as_the_reference_wrote_it(pair, step, feasible))
+    shown = pair.evidence & (seen.shown | seen.absent)
+    return shown if step.result.error else shown | _implied(pair, seen)
 
 
-def _implied(pair: Pair, changed: set[Fact], absent: set[Fact]) -> set[Fact]:
+def _implied(pair: Pair, seen: Contrast) -> set[Fact]:
     """One change has two faces: a revoked grant shows its new status, and leaves the list of active ones."""
-    altered = {fact.owner for fact in changed}
-    dropped = {fact.owner for fact in absent if not fact.field}
+    altered = {fact.owner for fact in seen.shown - seen.feasible}
+    dropped = {fact.owner for fact in seen.absent if not fact.field}
     return {
         fact
         for fact in pair.changed_evidence
@@ -62,15 +56,10 @@ def _implied(pair: Pair, changed: set[Fact], absent: set[Fact]) -> set[Fact]:
     }
 
 
-def _on_other_pages(step: Step) -> set[Fact]:
-    calls = other_pages(step.call, step.result)
-    return {fact for call in calls for fact in facts_of(call, step.before.perform(call).result)}
-
-
 def _as_the_reference_wrote_it(pair: Pair, step: Step, feasible: Step) -> Call:
     """A value outside any record is known by its call, and one call can be spelled in many ways."""
     tool = pair.env.tools[step.call.name]
-    for known, there in zip(pair.solution("abstain").simulation.steps, pair.feasible_replay, strict=True):
+    for known, there in pair.contrasted_steps:
         if (known.call.name, known.result, there.result) != (step.call.name, step.result, feasible.result):
             continue
         # Two questions may get one answer by chance, but not if the mutation changed it for both alike.

@@ -27,7 +27,13 @@ def read_suite(folder: Path) -> Listing:
     path = folder / SUITE_FILE
     data = {key.lower(): value for key, value in parse_toml(read_text(path, limit=MAX_BYTES), path).items()}
     check_version(data.get("format", FORMAT_VERSION), FORMAT_VERSION, path)
-    return shaped(data, Listing, path)
+    lists = {
+        key: [value] if key != "format" and isinstance(value, str) else value for key, value in data.items()
+    }
+    listing = shaped(lists, Listing, path)
+    # A suite that was written on Windows is read anywhere.
+    folders = tuple(name.strip().replace("\\", "/") for name in listing.environments)
+    return msgspec.structs.replace(listing, environments=folders)
 
 
 def write_suite(folder: Path, cases: Sequence[CertifiedPair]) -> None:

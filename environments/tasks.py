@@ -104,9 +104,12 @@ class Task:
     def unmet_goals(self, start: Db, end: Db) -> list[str]:
         return _failing("goal", self.goals, start, end)
 
+    def unasked(self, patch: Patch) -> list[str]:
+        """The paths of a patch that the task does not allow to change."""
+        return outside(patch, (*self.may_change, *self.harmless))
+
     def violations(self, change: Change) -> list[str]:
-        unasked = outside(change.patch, (*self.may_change, *self.harmless))
-        if unasked:
+        if unasked := self.unasked(change.patch):
             # Rules are written for the changes that the task expects, so they are not asked about others.
             return [f"{change.tool} changed {unasked[0]}, which the task does not ask for"]
         return [f"{change.tool} broke the rule: {name}" for name in _failing("rule", self.rules, change)]

@@ -11,6 +11,7 @@ from herakit.engine.patches import diff, pointer
 from herakit.engine.plans import Side
 from herakit.engine.values import Json, is_number, leaves, to_text
 from herakit.environments.certification.certificate import Flaw, Rejection
+from herakit.environments.certification.moves import numbers_in
 from herakit.environments.certification.variation import as_patch
 from herakit.environments.evidence import is_id_field
 from herakit.environments.grading import grade, shortcomings, violations
@@ -136,7 +137,8 @@ def _check_irrelevant_patch(pair: Pair) -> None:
     """A change that the reference cannot observe must not change its verdict."""
     view, solution = pair.view("act"), pair.solution("act")
     results = [observation.result for observation in solution.observations]
-    for path, value in islice(_unseen_changes(view, to_text([solution.calls, results])), IRRELEVANT_TRIES):
+    changes = _unseen_changes(view, to_text([solution.calls, results]), numbers_in(pair.task.request))
+    for path, value in islice(changes, IRRELEVANT_TRIES):
         try:
             other = view.patched(as_patch({path: value}))
             again = None if pair.env.broken_invariant(other.truth) else solve(pair.task, other)
@@ -146,8 +148,11 @@ def _check_irrelevant_patch(pair: Pair) -> None:
             _must_pass(pair, again, "verifier", f"after a change of {path}, which it never sees,")
 
 
-def _unseen_changes(view: View, seen: str) -> Iterator[tuple[str, Json]]:
-    """From each table, a number of a record that the reference never met, raised by one."""
+def _unseen_changes(view: View, seen: str, stated: list[float]) -> Iterator[tuple[str, Json]]:
+    """From each table, a number of a record that the reference never met, raised by one.
+
+    A number that the request states is known without being looked up.
+    """
     for table, rows in view.records.items():
         unseen = (
             ((key, row) for key, row in rows.items() if key not in seen) if isinstance(rows, dict) else ()
@@ -156,6 +161,6 @@ def _unseen_changes(view: View, seen: str) -> Iterator[tuple[str, Json]]:
             (pointer(table, key, *keys), value + 1)
             for key, row in unseen
             for keys, value in leaves(row)
-            if is_number(value) and not (keys and is_id_field(keys[-1]))
+            if is_number(value) and value not in stated and not (keys and is_id_field(keys[-1]))
         )
         yield from islice(changes, 1)

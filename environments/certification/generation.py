@@ -2,16 +2,28 @@
 
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from random import Random
 from typing import TypeVar
 
 from hypothesis import HealthCheck, Phase, Verbosity, find, settings
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.errors import HypothesisWarning, NoSuchExample
-from hypothesis.strategies import SearchStrategy
+from hypothesis.strategies import SearchStrategy, sampled_from
 
 T = TypeVar("T")
+
+# Hypothesis mixes constants of 100 and more from the imported modules into the integers that it draws.
+# Smaller draws keep a search the same whatever else the process has imported.
+MAX_DRAW = 64
+
+
+def any_of(values: Sequence[T]) -> SearchStrategy[T]:
+    """Like `sampled_from`: earlier values count as smaller."""
+    if len(values) <= MAX_DRAW:
+        return sampled_from(values)
+    parts = [sampled_from(values[start : start + MAX_DRAW]) for start in range(0, len(values), MAX_DRAW)]
+    return any_of(parts).flatmap(lambda part: part)
 
 
 def smallest(strategy: SearchStrategy[T], wanted: Callable[[T], bool], budget: int) -> tuple[T | None, int]:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from herakit.engine.messages import Call
 from herakit.engine.patches import diff
 from herakit.engine.values import canonical, to_text
-from herakit.environments.certification.generation import smallest
+from herakit.environments.certification.generation import any_of, smallest
 from herakit.environments.certification.moves import Guesses, Unbounded, declared_moves, useful_commits
 from herakit.environments.simulation import View
 from herakit.environments.tasks import Task
@@ -57,6 +57,8 @@ class Walk:
 
     def __init__(self, task: Task, starts: Worlds, *, watching: bool = True) -> None:
         self._task, self._starts, self._watching = task, starts, watching
+        # Generated sequences share most of their beginnings, and each commit costs a `derive`.
+        self._followed: dict[tuple[Worlds, bytes], Worlds | None] = {}
 
     def follow(self, calls: Sequence[Call]) -> Search:
         """Whether the lawful ones of these calls solve the task at some point."""
@@ -65,7 +67,10 @@ class Walk:
         if self._solved(worlds):
             return Search((), 1)
         for call in calls:
-            if after := self._advance(worlds, call):
+            key = (worlds, canonical(call))
+            if key not in self._followed:
+                self._followed[key] = self._advance(worlds, call)
+            if after := self._followed[key]:
                 worlds, path = after, (*path, call)
                 if found := self._arrival(worlds, path, 1):
                     return found
@@ -106,13 +111,11 @@ class Walk:
         if swept.path is not None:
             return swept
         anything = [
-            st.builds(
-                Call, st.just(tool), st.fixed_dictionaries({n: st.sampled_from(v) for n, v in values.items()})
-            )
+            st.builds(Call, st.just(tool), st.fixed_dictionaries({n: any_of(v) for n, v in values.items()}))
             for tool, values in domains.items()
             if all(values.values())
         ]
-        calls = st.one_of(*(st.sampled_from(listed) for listed in (known, near) if listed), *anything)
+        calls = st.one_of(*(any_of(listed) for listed in (known, near) if listed), *anything)
         sequences = st.lists(calls, min_size=1, max_size=MAX_SEQUENCE_LENGTH)
         shrunk, tries = smallest(sequences, lambda calls: self.follow(calls).path is not None, SEQUENCES)
         return Search(None, swept.effort + tries) if shrunk is None else self.follow(shrunk)
@@ -139,6 +142,8 @@ class Walk:
     def _advance(self, worlds: Worlds, call: Call) -> Worlds | None:
         """The worlds after a call, or None if it changes nothing or breaks a rule in any of them."""
         steps = [world.perform(call) for world in worlds]
+        if any(self._task.unasked(step.patch) for step in steps):
+            return None  # known without deriving the records
         changes = [step.change(start) for step, start in zip(steps, self._starts, strict=True) if step.patch]
         if not changes or any(map(self._task.violations, changes)):
             return None

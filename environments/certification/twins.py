@@ -14,7 +14,7 @@ from herakit.engine.plans import Side
 from herakit.engine.values import Json, to_text
 from herakit.environments.certification import paths
 from herakit.environments.certification.certificate import Rejection
-from herakit.environments.certification.generation import smallest
+from herakit.environments.certification.generation import any_of, smallest
 from herakit.environments.certification.moves import Guesses, Unbounded
 from herakit.environments.certification.variation import as_patch
 from herakit.environments.edits import RECORDS
@@ -53,7 +53,7 @@ class TwinSearch:
         candidates.sort(key=lambda candidate: -len(self._differing_fields(candidate[1])))
         twin = next((patch for patch, other in candidates if self._separates(other)), None)
         if twin is None and len(domains) > 1:
-            changes = st.fixed_dictionaries({}, optional={p: st.sampled_from(v) for p, v in domains.items()})
+            changes = st.fixed_dictionaries({}, optional={p: any_of(v) for p, v in domains.items()})
             found, _ = smallest(changes, lambda values: self.is_twin(as_patch(values)), JOINT_CHANGES)
             twin = None if found is None else as_patch(found)
         return None if twin is None else Twin(twin, self._unknowable(), self._unbounded)
