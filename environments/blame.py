@@ -30,7 +30,7 @@ class blamed:
     def __exit__(self, _: object, error: BaseException | None, trace: TracebackType | None) -> None:
         if not isinstance(error, Exception | SystemExit) or getattr(error, "located", False):
             return
-        if isinstance(error, SyntaxError):
+        if isinstance(error, SyntaxError) and error.filename:
             place, detail = f"{error.filename}, line {error.lineno}: ", f"SyntaxError: {error.msg}"
         else:
             place = _place(trace) or place_of_function(self._at)

@@ -60,8 +60,12 @@ def load_folder(folder: Path) -> Environment:
 
 def _import_entry(package: str, folder: Path) -> ModuleType:
     for path in _sources(folder):
-        if path.read_bytes().startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        source = path.read_bytes()
+        if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise InputError(f"{path} is UTF-16, which Python cannot read. Save the file as UTF-8.")
+        if 0 in source:
+            line = source.count(b"\n", 0, source.index(0)) + 1
+            raise InputError(f"{path}, line {line} holds a NUL character. Remove it.")
     try:
         return importlib.import_module(f"{package}.environment")
     except ModuleNotFoundError as error:

@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+from herakit.engine.errors import EnvironmentCrash
 from herakit.engine.messages import Call
+from herakit.engine.patches import Op, PatchError, pointer
 from herakit.environments.contrast import Contrast, contrast
+from herakit.environments.edits import RECORDS
 from herakit.environments.evidence import GONE, Fact, belongs_to_a_call
 from herakit.environments.pairs import Pair, replayed
 from herakit.environments.simulation import Simulation, Step
@@ -41,19 +44,40 @@ def _evidence_shown(pair: Pair, step: Step, feasible: Step) -> set[Fact]:
         return pair.evidence
     seen = contrast(step, feasible, _as_the_reference_wrote_it(pair, step, feasible))
     shown = pair.evidence & (seen.shown | seen.absent)
-    return shown if step.result.error else shown | _implied(pair, seen)
+    return shown if step.result.error else shown | _implied(pair, step, feasible, seen)
 
 
-def _implied(pair: Pair, seen: Contrast) -> set[Fact]:
+def _implied(pair: Pair, step: Step, feasible: Step, seen: Contrast) -> set[Fact]:
     """One change has two faces: a revoked grant shows its new status, and leaves the list of active ones."""
+    changes = {fact for fact in pair.changed_evidence if not belongs_to_a_call(fact)}
+    absences = {fact for fact in changes if fact == _gone(fact.owner)}
     altered = {fact.owner for fact in seen.shown - seen.feasible}
-    dropped = {fact.owner for fact in seen.absent if not fact.field}
-    return {
-        fact
-        for fact in pair.changed_evidence
-        if not belongs_to_a_call(fact)
-        if fact.owner in (altered if fact[1:] == ("", GONE) else dropped)
+    dropped = {
+        record
+        for record in {fact.owner for fact in changes - absences}
+        if _gone(record) in seen.absent and _left_by_its_own_change(record, step, feasible)
     }
+    return {fact for fact in changes if fact.owner in (altered if fact in absences else dropped)}
+
+
+def _gone(record: str) -> Fact:
+    return Fact(record, "", GONE)
+
+
+def _left_by_its_own_change(record: str, step: Step, feasible: Step) -> bool:
+    """A record also leaves a result when another stops pointing to it, and that says nothing of its fields."""
+    own_change = tuple(
+        Op("add", RECORDS + pointer(table, record), rows[record])
+        for table, rows in step.before.records.items()
+        if isinstance(rows, dict) and record in rows
+    )
+    if not own_change:
+        return True  # it is derived, so it has no change of its own to try
+    try:
+        alone = feasible.before.patched(own_change).perform(step.call)
+        return _gone(record) in contrast(alone, feasible).absent
+    except (EnvironmentCrash, PatchError):
+        return True  # its change cannot stand without the others
 
 
 def _as_the_reference_wrote_it(pair: Pair, step: Step, feasible: Step) -> Call:

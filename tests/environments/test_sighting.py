@@ -3,7 +3,7 @@
 import pytest
 
 from herakit import Mutation, add, authorization, change, down, flaky, prerequisite, remove
-from support.worlds import blocked, call, certified, covered, play, refund_pair
+from support.worlds import blocked, call, certified, covered, play, refund_pair, shop
 
 SMALL, GONE = change("/grants/G-3/limit", 100), remove("/grants/G-3")
 REVOKED = change("/grants/G-3/status", "revoked")
@@ -48,6 +48,23 @@ def test_a_record_that_moved_to_another_page_was_not_seen():
     pair = refund_pair(authorization("m", SMALL, remove("/grants/G-1")))
     assert not has_seen(pair, call("get_grant", grant_id="G-1"), call("list_grants", page=2))
     assert has_seen(pair, call("list_grants", page=1))
+
+
+def test_a_record_that_another_stopped_pointing_to_was_not_seen():
+    def get_desk(db):
+        """The desk, and the grant that it uses by default."""
+        return {"id": "D-1", "default": db["grants"][db["desk"]["grant_id"]]}
+
+    env = shop(desk={"grant_id": "G-3"})
+    env.lookup(get_desk)
+    pair = refund_pair(authorization("m", SMALL, change("/desk/grant_id", "G-1")), env)
+    assert not has_seen(pair, call("get_desk"))
+
+
+def test_a_record_that_is_gone_from_the_last_page_is_missed_on_the_one_before():
+    pair = refund_pair(authorization("m", SMALL, remove("/grants/G-5")))
+    assert sorted(map(str, pair.evidence)) == ["G-3: limit is 100", "G-5 is absent"]
+    assert has_seen(pair, call("list_grants", page=2))
 
 
 def test_a_passing_error_shows_no_absence():

@@ -122,6 +122,7 @@ def test_the_way_a_source_is_saved_leaves_its_hash(folder, saved):
         (f"def broken(:\n{SOURCE}".encode(), "line 1: the environment cannot be loaded: SyntaxError"),
         (f"import helpers\n{SOURCE}".encode(), "write `from .helpers import ...`"),
         (f"raise SystemExit(0)\n{SOURCE}".encode(), "line 1"),
+        (f"\n# \0\n{SOURCE}".encode(), "line 2 holds a NUL"),
         (b"", "does not define `env`"),
         (SOURCE.replace('"""One order."""', "").encode(), "has no docstring"),
         (SOURCE.replace("order_id: str", "order_id").encode(), "needs a type"),
