@@ -93,7 +93,8 @@ def _edit(node: Json, key: str, op: Op) -> None:
     elif isinstance(node, list) and key in ("-", str(len(node))):
         node.append(value)
     else:
-        node.insert(_slot(node, key, op.path), value)
+        index = _slot(node, key, op.path)  # it refuses a node that is no list
+        node.insert(index, value)
 
 
 def _slot(node: Json, key: str, path: str) -> str | int:

@@ -13,8 +13,8 @@ from herakit.engine.patches import Patch, diff
 from herakit.engine.plans import EpisodeSpec, PairInfo, Side
 from herakit.engine.values import same
 from herakit.environments.cases import SimulatedWorld
-from herakit.environments.grading import sighting
 from herakit.environments.pairs import Pair, replayed
+from herakit.environments.sighting import sighting
 from herakit.replay.verify import Replayer
 
 
