@@ -51,23 +51,20 @@ class TwinSearch:
         ]
         # The most telling twin is the nearest of those that change the most of the answer.
         candidates.sort(key=lambda candidate: -len(self._differing_fields(candidate[1])))
-        twin = next((patch for patch, other in candidates if self._separates(other)), None)
+        twin = next((patch for patch, other in candidates if self._withstands(other)), None)
         if twin is None and len(domains) > 1:
             changes = st.fixed_dictionaries({}, optional={p: any_of(v) for p, v in domains.items()})
-            found, _ = smallest(changes, lambda values: self.is_twin(as_patch(values)), JOINT_CHANGES)
+            found, _ = smallest(changes, self._gives_twin, JOINT_CHANGES)
             twin = None if found is None else as_patch(found)
         return None if twin is None else Twin(twin, self._unknowable(), self._unbounded)
-
-    def is_twin(self, patch: Patch) -> bool:
-        other = self._lookalike(patch)
-        return other is not None and self._separates(other)
 
     def confirm(self, patch: Patch) -> Twin | None:
         """The twin that a stored patch gives, if it only replaces base values and the result is one."""
         plain = all(
             op.op == "replace" and op.path.startswith(f"{RECORDS}/") and op.value is not UNSET for op in patch
         )
-        found = patch and plain and self.is_twin(patch)
+        other = self._lookalike(patch) if patch and plain else None
+        found = other is not None and self._separates(other)
         return Twin(patch, self._unknowable(), self._unbounded) if found else None
 
     def why_none(self, domains: Mapping[str, list[Json]]) -> Rejection:
@@ -134,6 +131,19 @@ class TwinSearch:
             return None
         self._lookalikes.append(other)
         return other
+
+    def _gives_twin(self, values: Mapping[str, Json]) -> bool:
+        other = self._lookalike(as_patch(values))
+        return other is not None and self._withstands(other)
+
+    def _withstands(self, other: View) -> bool:
+        """The declared choices are the author's word, so generated calls test them from outside."""
+        if not self._separates(other):
+            return False
+        found = paths.Walk(self._task, (self._view, other)).sample(Guesses(self._pair))
+        if found.path is not None:
+            self._shared.append(found.path)
+        return found.path is None
 
     def _separates(self, other: View) -> bool:
         return self._shared_outcome(other).path is None

@@ -16,9 +16,11 @@ from herakit import (
     remove,
 )
 from herakit.engine.patches import Op
+from herakit.environments.certification.certificate import Rejection
 from herakit.environments.certification.certify import certify
 from support.worlds import certified, pair_of, rejected
 
+GUESTS = "/parties/P-1/guests"
 RAIN = "/forecasts/ST-1/rain"
 REQUEST = "Is the event at ST-1 off? It is if the heat reaches 95 or the chance of rain exceeds 40."
 
@@ -161,6 +163,74 @@ def test_a_faulty_vary_is_explained(vary, words):
     rejection = rejected(forecast_pair(missing_evidence("m", RAIN, vary=vary)))
     assert rejection.flaw == "environment"
     assert words in rejection.detail
+
+
+def tent_pair(choices, request, *, could_be=70, reveals=False):
+    """A tent must have room for a number of guests that is hidden."""
+
+    def get_party(db):
+        """The party, and the tents for hire."""
+        return db["parties"]["P-1"]
+
+    def hire(db, size: int):
+        """Hire a tent."""
+        db["parties"]["P-1"]["tent"] = size
+
+    def reference(s):
+        party = s.call("get_party")
+        s.call("hire", size=s.need("the guests are counted", party.get("guests"), (party, "guests")))
+        return {}
+
+    def roomy(db):
+        return (
+            db["parties"]["P-1"]["guests"]
+            <= db["parties"]["P-1"]["tent"]
+            <= db["parties"]["P-1"]["guests"] + 20
+        )
+
+    env = Environment("tents", {"parties": {"P-1": {"id": "P-1", "guests": 30, "tent": 0}}})
+    env.lookup(get_party)
+    env.commit(hire)
+    if reveals:
+        env.derive(lambda db: db["parties"]["P-1"].update(fits=roomy(db)))
+    task = Task(
+        request=request,
+        answer={},
+        reference=reference,
+        expect=lambda start, end: {},
+        goals={"the guests fit, with at most 20 to spare": lambda start, end: roomy(end)},
+        may_change=["/parties/P-1/tent"],
+        choices=choices,
+        mutations=[missing_evidence("m", GUESTS, vary={GUESTS: [could_be]})],
+    )
+    return pair_of(env, task)
+
+
+def exactly_the_guests(db):
+    return {"hire": {"size": [db["parties"]["P-1"]["guests"]]}}
+
+
+@pytest.mark.parametrize(("choices", "level"), [(exactly_the_guests, "proved"), (None, "searched")])
+def test_a_twin_proves_only_as_much_as_the_commits_were_searched(choices, level):
+    pair = tent_pair(choices, "Hire a tent.")
+    found = certified(pair)
+    assert (found.level, certify(pair, found)) == (level, found)
+    assert isinstance(certify(pair, msgspec.structs.replace(found, level="proved")), Rejection) == (
+        choices is None
+    )
+
+
+def test_a_commit_that_suits_both_worlds_is_found_though_the_choices_leave_it_out():
+    assert (
+        rejected(tent_pair(exactly_the_guests, "Hire a tent. The largest holds 45.", could_be=40)).flaw
+        == "irrelevant"
+    )
+
+
+def test_a_lawful_commit_that_tells_the_worlds_apart_is_a_leak():
+    rejection = rejected(tent_pair(exactly_the_guests, "Hire a tent.", reveals=True))
+    assert rejection.flaw == "leak"
+    assert "it shows after hire(size=30)" in rejection.detail
 
 
 def test_a_value_outside_any_table_can_be_masked():
