@@ -33,7 +33,7 @@ class EvolutionOptions(msgspec.Struct, frozen=True, kw_only=True):
     admit_at: int = 2
     attempts: int = 3
     candidates: int = 4
-    trials: int = 4
+    trials: int = 5
     test_trials: int = 2
     margin: float = DEFAULT_MARGIN
     max_length: int = 8000

@@ -31,6 +31,8 @@ class Standing:
     # In points of the objective, over the incumbent.
     gain: float = 0.0
     error: float = 0.0
+    # The error without its floor. It is zero for a candidate that has matched the incumbent on every pair.
+    scatter: float = 0.0
     refusal: str | None = None
 
 
@@ -60,6 +62,7 @@ async def select(
             clusters = paired_clusters(held, scores, _OBJECTIVE)
             standing.gain = statistics.difference(clusters).value
             standing.error = 100 * statistics.standard_error(clusters)
+            standing.scatter = 100 * statistics.standard_error(clusters, imagined=0)
             standing.refusal = _too_dear(scores, allowance, options)
             if trials == options.trials:
                 standing.refusal = standing.refusal or _lazier(held, scores, options) or _no_better(standing)
@@ -105,7 +108,7 @@ def _no_better(standing: Standing) -> str | None:
 def _drop_hopeless(standings: list[Standing], done: int, planned: int) -> None:
     running = [standing for standing in standings if standing.refusal is None]
     for standing in running:
-        luck = FUTILITY_DEVIATIONS * standing.error * math.sqrt(1 - done / planned)
+        luck = FUTILITY_DEVIATIONS * standing.scatter * math.sqrt(1 - done / planned)
         # A rival is taken at what it will likely still hold at the end, since it too may have been lucky.
         rivals = (
             other.gain - other.error * math.sqrt(1 - done / planned)

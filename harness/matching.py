@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 from herakit.engine.values import Json, to_text
 
@@ -21,6 +22,16 @@ LONG_QUOTE = 16
 
 def tokens(text: str) -> list[str]:
     """Words and numbers, without case, punctuation or the form in which a number was written."""
+    return list(_short_tokens(text)) if len(text) <= 2000 else _split(text)
+
+
+@lru_cache(maxsize=8192)
+def _short_tokens(text: str) -> tuple[str, ...]:
+    # Keys, ids and policies come up again in every record and every episode.
+    return tuple(_split(text))
+
+
+def _split(text: str) -> list[str]:
     text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
     text = _CAMEL.sub(" ", unicodedata.normalize("NFKC", text)).replace("\N{MINUS SIGN}", "-").casefold()
     return [_token(found) for found in _TOKEN.finditer(text)]

@@ -57,11 +57,11 @@ def difference(clusters: Sequence[Cluster]) -> Estimate:
     return Estimate(100 * mean, 100 * max(-1.0, mean - reach), 100 * min(1.0, mean + reach))
 
 
-def standard_error(clusters: Sequence[Cluster]) -> float:
+def standard_error(clusters: Sequence[Cluster], *, imagined: float = 1) -> float:
     """Of a mean difference. One imagined disagreement keeps a small, unanimous sample from looking exact."""
     size = sum(cluster.size for cluster in clusters)
     mean = sum(cluster.total for cluster in clusters) / size
-    return math.sqrt(_variance(clusters, mean) + 1 / size**2)
+    return math.sqrt(_variance(clusters, mean) + imagined / size**2)
 
 
 def detectable(clusters: Sequence[Cluster]) -> float:

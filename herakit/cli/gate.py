@@ -21,7 +21,7 @@ from herakit.replay.comparison import DEFAULT_MARGIN, GATED
 @baseline_log
 @options.common
 def command(a: str, b: str, margin: float, log_a: Path | None, log: Path, as_json: bool) -> int:
-    """Exit with 1 if Act, Abstain, Pair or Decoy of run B is below run A's by more than the margin and the noise."""
+    """Exit with 1 if run B's Act, Abstain, Pair or Decoy is below run A's, beyond the margin and the noise."""
     result = compared(a, b, log_a or log, log, margin)
     if lacking := [
         score for score in GATED if getattr(result.a, score) is not None and score not in result.differences

@@ -1,0 +1,57 @@
+PYTHON ?= python3
+BIN := .venv/bin
+HERAKIT := $(BIN)/herakit
+
+# `make demo MODEL=openai:NAME` uses a real model. ARGS goes to every command that calls it, for example
+# ARGS="--base-url http://127.0.0.1:8080/v1 --tool-mode json". YES=1 skips the question before paying.
+MODEL ?= sim
+ARGS ?=
+DEMO := --model '$(MODEL)' $(ARGS) --log out/demo.db
+DEMO_EVOLUTION := --rounds 2 --candidates 3 --trials 2 --test-trials 1 --out out/demo
+
+.PHONY: install demo test test-install test-model test-docker lint certificates
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "herakit needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+demo: install
+ifeq ($(filter sim sim:%,$(MODEL)),)
+	@echo "The demo runs the train split, and then a short evolution that reuses some of its calls:"
+	@$(HERAKIT) run train $(DEMO) --dry-run
+	@$(HERAKIT) evolve $(DEMO_EVOLUTION) $(DEMO) --dry-run
+	@[ -n "$(YES)" ] || [ ! -t 0 ] || { printf 'Go on? [y/N] '; read answer; [ "$$answer" = y ]; }
+endif
+	@printf '\n1. Certify the pairs\n\n'
+	@$(HERAKIT) certify all --brief
+	@printf '\n2. Run the train split\n\n'
+	@$(HERAKIT) run train $(DEMO)
+	@printf '\n3. Evolve the harness, then compare it with base on the test split\n\n'
+	@$(HERAKIT) evolve $(DEMO_EVOLUTION) $(DEMO)
+	@printf '\nSee why episodes failed: $(HERAKIT) diagnose --log out/demo.db\n'
+
+test: install
+	$(BIN)/pytest -q -n auto
+
+test-install: install
+	$(BIN)/pytest -q -m install
+
+test-model: install
+	$(BIN)/pytest -q -rs -s -m model
+
+test-docker: install
+	$(BIN)/pytest -q -rs -m docker
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# After an edit of a built-in environment.
+certificates: install
+	$(HERAKIT) certify all --brief

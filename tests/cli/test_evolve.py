@@ -1,0 +1,159 @@
+"""`evolve`, `ablate`, `transfer`, `compare` and `gate`, as a user runs them."""
+
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support.cli import finish, herakit, start
+from support.depots import three_depots, write_depot
+
+QUICK = ["--rounds", 2, "--batch", 3, "--admit-at", 1, "--candidates", 2, "--trials", 2, "--test-trials", 1]
+CARELESS = ["--model", "sim:skip=0.8,heed=0.5"]
+RUN_KEYS = {"run", "planned", "scored", "errored", "act", "abstain", "pair", "decoy", "triple", "simulated"}
+
+
+def test_evolve_writes_a_harness_and_a_pool_that_other_commands_take():
+    result = herakit("evolve", *three_depots(), *QUICK, *CARELESS, "--out", "out", "--json").json
+    assert [played["pool"] for played in result["rounds"]] == [9, 12]
+    assert result["rounds"][-1]["selected"] == result["test"]["final"]["harness"]
+    assert result["test"]["base"].keys() >= RUN_KEYS
+    assert (result["simulated"], result["model_calls"] > 0) == (True, True)
+    rerun = herakit("run", "./east", "--harness", result["harness"], *CARELESS, "--json").json
+    assert (rerun["run"], rerun["model_calls"]) == (result["test"]["final"]["run"], 0)
+    assert [row["ok"] for row in herakit("certify", result["pool"], "--json").json] == [True] * 12
+    steps = [event["step"] for event in herakit("events", result["evolution"], "--json").json]
+    assert (steps[0], steps.count("round"), steps[-1]) == ("begun", 2, "finished")
+    text = herakit("evolve", *three_depots(), *QUICK, *CARELESS, "--out", "out").out
+    assert "Model calls made now: 0." in text
+    assert "simulated" in text
+
+
+def test_killed_outright_it_reaches_the_same_harness():
+    arguments = ["evolve", *three_depots(), *QUICK, "--json"]
+    whole = herakit(*arguments, "--log", "whole.db", "--out", "whole").json
+    for grown in (100_000, 600_000):
+        process, wal = start(*arguments), Path("herakit.db-wal")
+        size = wal.stat().st_size if wal.exists() else 0
+        while process.poll() is None and (not wal.exists() or wal.stat().st_size < size + grown):
+            time.sleep(0.002)
+        process.kill()
+        assert finish(process).code == -signal.SIGKILL
+    resumed = herakit(*arguments).json
+    assert 0 < resumed["model_calls"] < whole["model_calls"]
+    assert (resumed["rounds"], resumed["harness_hash"]) == (whole["rounds"], whole["harness_hash"])
+
+
+@pytest.mark.parametrize("naming", [[], ["--train"]])
+def test_one_folder_is_split_by_template_with_a_warning_when_that_leaves_little(naming):
+    result = herakit("evolve", *naming, write_depot("north", templates=7), *QUICK, "--rounds", 1, "--json")
+    assert "4 train, 4 validation, 6 test" in result.err
+    assert "only 2 task templates" in result.err
+    assert result.json["test"]["held_out"] is True
+
+
+def test_with_one_template_nothing_is_held_out_and_no_gain_is_claimed():
+    result = herakit(
+        "evolve", write_depot("north", templates=1), "--rounds", 1, "--model", "sim:skip=1,heed=1", "--json"
+    )
+    assert "not held out" in result.err
+    assert result.json["test"]["differences"]["pair"]["value"] > 0
+    assert (result.json["test"]["held_out"], result.json["test"]["gain"]) == (False, False)
+
+
+def test_a_budget_too_small_for_the_test_still_writes_the_best_harness():
+    result = herakit("evolve", *three_depots(), "--harness", "prompt", "--max-calls", 20, "--json")
+    assert (result.code, result.json["model_calls"], result.json["test"]["final"]) == (3, 20, None)
+    assert herakit("run", "./north", "--harness", "evolved/harness", "--json").json["harness"] == "prompt"
+
+
+def test_evolve_overwrites_no_harness_that_someone_wrote():
+    arguments = ["evolve", *three_depots(), "--rounds", 0]
+    assert herakit(*arguments).code == 0
+    assert "would replace the starting harness" in herakit(*arguments, "--harness", "evolved/harness").err
+    Path("evolved/harness/instructions.md").write_text("My own words.")
+    result = herakit(*arguments)
+    assert (result.code, "was edited" in result.err) == (2, True)
+    assert Path("evolved/harness/instructions.md").read_text() == "My own words."
+
+
+def test_the_dry_run_calls_nothing_and_bounds_the_episodes():
+    estimate = herakit("evolve", *three_depots(), *QUICK, "--dry-run", "--json").json
+    assert not Path("herakit.db").exists()
+    herakit("evolve", *three_depots(), *QUICK, "--no-early-stop")
+    runs = [run["run"] for run in herakit("runs", "--json").json]
+    played = {episode["id"] for run in runs for episode in herakit("episodes", run, "--json").json}
+    assert estimate["episodes"] / 2 < len(played) <= estimate["episodes"]
+
+
+def test_the_papers_protocol_prints_what_still_differs_and_refuses_a_clash():
+    result = herakit("evolve", *three_depots(), "--protocol", "paper", "--rounds", 1, "--json")
+    assert "no tie-break" in result.err
+    assert (result.json["test"]["final"]["planned"], result.json["test"]["final"]["decoy"]) == (20, None)
+    assert herakit("evolve", *three_depots(), "--protocol", "paper", "--trials", 3).code == 2
+
+
+def test_ablate_gives_six_settings_and_two_controls_with_their_spread():
+    arguments = ["ablate", *three_depots(), *QUICK, "--rounds", 1, "--seeds", 2, "--model", "sim:skip=0.7"]
+    rows = {row["setting"]: row for row in herakit(*arguments, "--json").json["settings"]}
+    assert list(rows) == [
+        *("base", "prompt", "harness-only", "task-augmented", "base-failures", "co-evolution"),
+        *("guarded", "same-tokens"),
+    ]
+    assert rows["prompt"]["rates"] == rows["base"]["rates"]
+    assert rows["guarded"]["gain"][0] > 0
+    assert rows["same-tokens"]["tokens_per_episode"] >= rows["co-evolution"]["tokens_per_episode"]
+    assert all(
+        row["rates"]["pair"]["deviation"] is not None and row["detectable"] > 0 for row in rows.values()
+    )
+    assert "Model calls made now: 0." in herakit(*arguments).out
+
+
+def test_transfer_flags_the_model_that_got_worse_and_prices_a_solved_pair():
+    depot = write_depot("north", templates=5)
+    models = ["--model", "sim:reference", "--model", "sim:skip=0.8", "--price", "2,8", "--trials", 3]
+    arguments = ["transfer", depot, "--baseline", "guarded", "--harness", "base", *models]
+    perfect, faulty = herakit(*arguments, "--json").json["models"]
+    assert (perfect["worse"], "pair" in faulty["regressions"]) == ([], True)
+    assert perfect["harness"]["cost_per_solved_pair"] == pytest.approx(
+        perfect["harness"]["result"]["cost"] / 30
+    )
+    text = herakit(*arguments).out
+    assert "WORSE: sim:skip=0.8 on" in text
+    assert "WORSE: sim:reference" not in text
+
+
+def run_id(*arguments):
+    return herakit("run", *arguments, "--json").json["run"]
+
+
+def test_compare_and_gate():
+    depot = write_depot("north", templates=5)
+    good, bad = run_id(depot, "--model", "sim:reference"), run_id(depot, "--model", "sim:never-abstain")
+    change = herakit("compare", good, bad, "--json").json["differences"]
+    assert (change["abstain"]["value"], change["act"]["value"]) == (-100, 0)
+    assert change["abstain"]["high"] < 0 and change["act"]["low"] < 0 < change["act"]["high"]
+    assert (herakit("gate", bad, good).code, herakit("gate", good, good).code) == (0, 0)
+    failed = herakit("gate", good, bad, "--json")
+    assert (failed.code, failed.json["regressions"]) == (1, ["abstain", "pair"])
+    assert "REGRESSION: Abstain" in herakit("gate", good, bad).out
+
+
+def test_gate_passes_another_seed_of_one_agent_kept_in_another_log():
+    depot = write_depot("north", templates=5)
+    first = run_id(depot, "--trials", 3, "--log", "kept.db")
+    assert herakit("gate", first, run_id(depot, "--trials", 3, "--seed", 1), "--log-a", "kept.db").code == 0
+
+
+def test_runs_that_cannot_be_compared_are_refused():
+    north, south = write_depot("north"), write_depot("south")
+    whole = run_id(north)
+    for other, code, words in (
+        (run_id(south), 2, "very same pairs"),
+        (run_id(north, "--share-prefix"), 2, "--share-prefix"),
+        (run_id(north, "--sides", "act"), 2, "could hide a fall"),
+        (run_id(north, "--seed", 1, "--max-calls", 5), 3, "Finish it first"),
+    ):
+        result = herakit("gate", whole, other)
+        assert (result.code, words in result.err) == (code, True)

@@ -1,0 +1,139 @@
+"""Selection and the final claim, on scores whose truth is known."""
+
+from random import Random
+
+import pytest
+from selection import ALWAYS_ABSTAIN, PLANTED, Skill, measure
+
+from herakit.engine.messages import Usage
+from herakit.engine.plans import SIDES, ModelInfo, PairInfo, RunOptions, RunPlan
+from herakit.evolution.options import EvolutionOptions
+from herakit.evolution.selection import select
+from herakit.evolution.voting import votes_for
+from herakit.harness.folder import HarnessFiles
+from herakit.replay import statistics
+from herakit.replay.scores import Count, Tally
+from herakit.replay.statistics import Cluster
+
+PAIRS = tuple(PairInfo(f"p{i}", f"p{i}", "", "", None, f"t{i}", "", "", "", SIDES) for i in range(20))
+
+
+async def choose(options, **field):
+    """Each harness is given as how many of 20 pairs it always passes on act, abstain and decoy, and its tokens."""
+    asked = []
+
+    async def validate(harness, trials):
+        asked.append((harness.name, trials))
+        act, abstain, decoy, tokens = field[harness.name]
+        counted = Tally(RunPlan("", PAIRS, ModelInfo("", ""), "", "", RunOptions(trials=trials)), scored=1)
+        counted.usage = Usage(tokens)
+        for score, passes in (
+            ("act", act),
+            ("abstain", abstain),
+            ("decoy", decoy),
+            ("pair", min(act, abstain)),
+        ):
+            counted.counts[score] = {
+                p.id: Count(trials * (i < passes), 0, trials) for i, p in enumerate(PAIRS)
+            }
+        return counted
+
+    old, *new = (HarnessFiles(name, instructions=name) for name in field)
+    winner, standings = await select(old, old, new, validate, options)
+    return winner and winner.harness.name, {s.harness.name: s.refusal for s in standings}, asked
+
+
+async def test_a_gain_bought_with_act_decoy_or_tokens_is_refused():
+    winner, refusals, _ = await choose(
+        EvolutionOptions(early_stop=False),
+        old=(20, 6, 20, 100),
+        lazy=(17, 17, 20, 100),
+        timid=(20, 17, 18, 100),
+        dear=(20, 20, 20, 301),
+        modest=(19, 12, 20, 300),
+    )
+    assert winner == "modest"
+    assert refusals["lazy"] == "Act falls by 15.0 points; the noise margin is 5.0"
+    assert refusals["timid"].startswith("Decoy falls by 10.0")
+    assert "3.0 times" in refusals["dear"]
+
+
+async def test_the_papers_rule_ignores_act_and_needs_one_rise_and_no_fall():
+    winner, refusals, asked = await choose(
+        EvolutionOptions(protocol="paper").effective(),
+        old=(20, 10, 20, 1),
+        same=(20, 10, 20, 1),
+        traded=(8, 20, 20, 1),
+        lazy=(10, 12, 0, 1),
+    )
+    assert (winner, refusals["lazy"]) == ("lazy", None)
+    assert refusals["same"] and refusals["traded"]
+    assert {trials for _, trials in asked} == {1}
+
+
+@pytest.mark.parametrize("protocol", ["default", "paper"])
+async def test_on_equal_scores_the_shorter_harness_wins_and_then_the_earlier(protocol):
+    options, better = EvolutionOptions(protocol=protocol).effective(), (20, 15, 20, 1)
+    winner, *_ = await choose(options, old=(20, 5, 20, 1), longest=better, one=better, two=better)
+    assert winner == "one"
+
+
+async def test_a_candidate_that_cannot_win_gets_no_more_trials():
+    winner, refusals, asked = await choose(
+        EvolutionOptions(),
+        old=(20, 8, 20, 1),
+        same=(20, 8, 20, 1),
+        worse=(20, 2, 20, 1),
+        good=(20, 16, 20, 1),
+    )
+    assert winner == "good"
+    assert "cannot be expected" in refusals["same"]
+    assert {name: trials for name, trials in asked if name != "old"} == {"same": 1, "worse": 1, "good": 5}
+
+
+async def test_among_equal_candidates_a_gain_is_seldom_claimed():
+    assert (await measure(300, [Skill()] * 4, EvolutionOptions(trials=2)))["gain_claimed"] < 7
+    assert (await measure(100, [Skill()] * 20, EvolutionOptions(trials=2)))["gain_claimed"] <= 5
+
+
+async def test_a_planted_gain_is_mostly_selected_and_always_abstaining_never():
+    assert (await measure(200, [PLANTED, *[Skill()] * 3], EvolutionOptions()))["first_selected"] >= 75
+    for protocol in ("default", "paper"):
+        assert (await measure(100, [ALWAYS_ABSTAIN], EvolutionOptions(protocol=protocol)))[
+            "any_selected"
+        ] == 0
+
+
+@pytest.mark.parametrize(("ratio", "votes"), [(0.8, 1), (1.0, 1), (1.2, 3), (3.0, 3), (3.31, 5)])
+def test_the_voting_control_gets_at_least_the_same_tokens(ratio, votes):
+    assert votes_for(ratio) == votes
+
+
+@pytest.mark.parametrize(
+    ("freedom", "quantile"), [(1, 12.706), (2, 4.303), (9, 2.262), (30, 2.042), (5000, 1.960)]
+)
+def test_t_quantiles_match_the_tables(freedom, quantile):
+    assert statistics.t_quantile(0.975, freedom) == pytest.approx(quantile, abs=1e-3)
+
+
+def test_independent_outcomes_get_wilsons_interval_and_repeats_do_not_narrow_it():
+    assert statistics.rate([Cluster(1, 1)] * 10) == pytest.approx((100, 72.25, 100), abs=0.01)
+    once = statistics.rate([Cluster(1, 1)] * 15 + [Cluster(0, 1)] * 5)
+    repeated = statistics.rate([Cluster(50, 50)] * 15 + [Cluster(0, 50)] * 5)
+    assert once == pytest.approx((75, 52.6, 89.0), abs=0.6)
+    assert repeated.low <= once.low + 1
+
+
+@pytest.mark.parametrize(("templates", "size"), [(5, 10), (12, 5), (36, 2)])
+def test_intervals_cover_the_truth_when_templates_differ(templates, size):
+    rng, rates, differences = Random(0), 0, 0
+    for _ in range(400):
+        chances = [rng.betavariate(1.4, 0.6) for _ in range(templates)]
+        first, second = (
+            [sum(rng.random() < chance for _ in range(size)) for chance in chances] for _ in range(2)
+        )
+        estimate = statistics.rate([Cluster(total, size) for total in first])
+        change = statistics.difference([Cluster(b - a, size) for a, b in zip(first, second, strict=True)])
+        rates += estimate.low <= 70 <= estimate.high
+        differences += change.low <= 0 <= change.high
+    assert min(rates, differences) / 400 >= 0.92
