@@ -39,8 +39,8 @@ def plan_run(
 def register(log: Log, plan: RunPlan, harness: Stored) -> Journal:
     """The run's own stream, with its plan and its harness in the log."""
     journal = log.journal(plan.id, resume=False)
+    journal.keep(harness.content)  # each time, which restores it to a log that was saved from damage
     if journal.position == 0:
-        journal.keep(harness.content)
         journal.record(Planned(plan))
     return journal
 

@@ -173,5 +173,7 @@ class LogReader:
 
 def _read_only_uri(path: Path) -> str:
     # SQLite wants to make files beside a WAL database even to read it, unless told that it cannot change.
-    archived = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    # Beside a read-only log they would be read-only too, and would go on blocking writers once it is not.
+    writable = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+    archived = not writable and not Path(f"{path}-wal").exists()
     return f"{path.as_uri()}?mode=ro{'&immutable=1' * archived}"

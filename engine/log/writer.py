@@ -1,5 +1,6 @@
 """The one writer of a log. Whatever is appended while a commit is under way goes into the next one."""
 
+import os
 import sqlite3
 import zlib
 from collections.abc import AsyncIterator, Iterator
@@ -129,6 +130,8 @@ async def open_log(path: Path, *, wait: float = LOCK_WAIT_SECONDS) -> AsyncItera
 def _sole_writer(path: Path, wait: float) -> Iterator[None]:
     # Two runs on one log would pay for the same calls. The system frees the lock if its holder is killed.
     check_path(path)
+    if path.exists() and not os.access(path, os.W_OK):
+        raise LogError(f"{path} is read-only. Change its permissions, or name another file with --log.")
     with translated(path):
         lock = filelock.FileLock(f"{path.resolve()}.lock")
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -154,6 +157,6 @@ def _prepare(path: Path) -> None:
         connection.execute("PRAGMA journal_mode = WAL")
         if blank:
             connection.executescript(CREATE)
-        # A write that is undone, to find out before anything is paid that the file is read-only.
+        # A write that is undone, to find out before anything is paid whether SQLite can write.
         connection.execute("DELETE FROM blobs WHERE 0")
         connection.rollback()

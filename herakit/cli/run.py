@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import anyio
 import click
 
 from herakit.cli import DONE, INCOMPLETE, options
 from herakit.cli.estimates import estimate_run, say_estimate
+from herakit.cli.interrupts import run_async
 from herakit.cli.output import say_json, warn
 from herakit.cli.results import say_run
 from herakit.cli.wiring import connected, model_info, rollouts_on
@@ -69,7 +69,7 @@ def command(
             return summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
 
     # The loop starts only here: inside it, Ctrl+C could not interrupt a search for certificates.
-    result = anyio.run(play_out)
+    result = run_async(play_out)
     if as_json:
         say_json(result)
     else:

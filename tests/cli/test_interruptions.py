@@ -3,6 +3,7 @@
 import resource
 import signal
 import threading
+import time
 from dataclasses import replace
 
 import pytest
@@ -28,6 +29,11 @@ def command(server, concurrency=CONCURRENCY):
         *served_by(server),
         "--json",
     )
+
+
+def hear_ctrl_c():
+    """A process started in the background inherits a deaf ear."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def logged_replies():
@@ -61,7 +67,7 @@ def test_a_signal_costs_only_the_calls_in_flight(stop):
         return replace(answer(body), delay=600 if 100 < received <= 100 + CONCURRENCY else 0)
 
     with ModelServer(script) as server:
-        process = start(*command(server), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        process = start(*command(server), preexec_fn=hear_ctrl_c)
         try:
             assert all_waiting.wait(30)
             during = herakit("runs", "latest", "--json").json
@@ -91,6 +97,25 @@ def test_a_run_killed_at_full_speed_ends_like_an_undisturbed_one():
         herakit(*command(server, 1), "--log", "1.db")
         herakit(*command(server, 64), "--log", "64.db")
     assert hashes() == hashes("1.db") == hashes("64.db")
+
+
+def test_ctrl_c_again_and_again_is_as_orderly_as_once():
+    answer, busy = by_turn(*HASTY), threading.Event()
+
+    def script(body):
+        if len(server.requests) == 20:
+            busy.set()
+        return replace(answer(body), delay=600 if len(server.requests) > 200 else 0)
+
+    with ModelServer(script) as server:
+        process = start(*command(server), preexec_fn=hear_ctrl_c)
+        busy.wait(30)
+        for _ in range(20):
+            process.send_signal(signal.SIGINT)
+            time.sleep(0.001)
+        stopped = finish(process)
+    assert [line[:8] for line in stopped.err.strip().splitlines()] == ["Stopped."]
+    assert herakit("check").code == 0
 
 
 def test_a_full_disk_stops_the_paying_with_one_message():

@@ -227,3 +227,7 @@ async def test_a_read_only_log_can_be_read_and_is_refused_before_anything_is_pai
     with pytest.raises(LogError, match="permissions"):
         async with open_log(LOG):
             pytest.fail("it was opened")
+    assert texts() == ["a"]
+    LOG.chmod(0o644)
+    await write("b")
+    assert texts() == ["a", "b"]
