@@ -18,8 +18,9 @@ from herakit.environments.suites import Catalog
 @click.command()
 @click.argument("suite", default="all")
 @click.option("--search", is_flag=True, help="Ignore stored certificates and find them anew.")
+@click.option("--brief", is_flag=True, help="List only the pairs that are rejected.")
 @options.common
-def command(suite: str, search: bool, log: Path, as_json: bool) -> int:
+def command(suite: str, search: bool, brief: bool, log: Path, as_json: bool) -> int:
     """Certify the pairs of SUITE, with no model. Exits with 1 if any is rejected.
 
     Stored certificates are checked, and missing ones are searched for and stored beside the environment.
@@ -41,12 +42,15 @@ def command(suite: str, search: bool, log: Path, as_json: bool) -> int:
         say_json(rows)
     else:
         levels = [str(row["certificate"] or "REJECTED") for row in rows]
-        table = ([row["id"], level, row["reason"]] for row, level in zip(rows, levels, strict=True))
-        say_table(["pair", "certificate", "reason"], table, wrap="reason")
+        listed = [(row, level) for row, level in zip(rows, levels, strict=True) if not (brief and row["ok"])]
+        if listed:
+            table = ([row["id"], level, row["reason"]] for row, level in listed)
+            say_table(["pair", "certificate", "reason"], table, wrap="reason")
+            say()
         shares = (
             f"{count} {level} ({count / len(rows):.0%})" for level, count in Counter(levels).most_common()
         )
-        say(f"\n{len(rows)} pairs: {', '.join(shares)}")
+        say(f"{len(rows)} pairs: {', '.join(shares)}")
     return DONE if all(row["ok"] for row in rows) else CHECK_FAILED
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import anyio
 import click
 
+from herakit.cli.interrupts import run_async
 from herakit.engine.calls import Budget
 from herakit.engine.errors import InputError, suggest
 from herakit.engine.files import parse_json
@@ -61,7 +61,7 @@ def common(command: Command) -> Command:
 def asynchronous(command: Callable[..., Coroutine[Any, Any, int]]) -> Command:
     @functools.wraps(command)
     def run(**given: Any) -> int:
-        return anyio.run(functools.partial(command, **given))
+        return run_async(functools.partial(command, **given))
 
     return run
 
