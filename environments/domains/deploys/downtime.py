@@ -1,4 +1,4 @@
-"""Total a month's downtime from two records of each outage, less the announced maintenance."""
+"""Total a month's downtime from two records of each of many overlapping outages, less announced maintenance."""
 
 from datetime import UTC, datetime
 from random import Random
@@ -8,160 +8,182 @@ from herakit.environments.authoring import (
     Field,
     Solver,
     Task,
+    add,
     change,
     conflicting_records,
     tool_failure,
     where,
 )
-from herakit.environments.domains.deploys.clock import DAY, EAST, HOUR, MINUTE, WEST, instant, stamp
-from herakit.environments.domains.deploys.records import (
-    TEAMS,
-    add_outage,
-    by_id,
-    cast,
-    depend,
-    reachable,
-    scatter,
-)
+from herakit.environments.domains.deploys.clock import DAY, EAST, HOUR, MINUTE, OFFSETS, WEST, instant, stamp
+from herakit.environments.domains.deploys.records import AREAS, scatter
 
 MONTH_START, MONTH_END = datetime(2031, 9, 1, tzinfo=UTC), datetime(2031, 10, 1, tzinfo=UTC)
+DISPUTED_DAY = 23
+# What each finding says of the impact. The last ones leave it as logged.
+FINDINGS = {
+    "The successes were the probe's own stub; nothing was answered.": "full",
+    "Every request was dropped from start to end.": "full",
+    "Contrary to early talk, no replica answered anyone.": "full",
+    "One replica went on answering throughout.": "degraded",
+    "Replies were very slow, but never ceased.": "degraded",
+    "Only our probe was cut off; some buyers were served all along.": "degraded",
+    "A certificate had lapsed; renewal is now automatic.": "",
+    "The runbook was out of date and has been rewritten.": "",
+}
 
 
-def covered_by(service_id: str, services: list[Db]) -> list[str]:
-    return reachable(
-        service_id, ((row["id"], other) for row in services for other in row["hard_dependencies"])
-    )
+def minutes_of(span: Db) -> range:
+    """The minutes of the month, numbered from its start, that lie in the span."""
+    start, end = (min(max(instant(span[edge]), MONTH_START), MONTH_END) for edge in ("started", "ended"))
+    return range((start - MONTH_START) // MINUTE, (end - MONTH_START) // MINUTE)
 
 
-def counts(outage: Db, covered: list[str]) -> bool:
-    return outage["service_id"] in covered and outage["impact"] == "full"
+def last_reviews(reviews: list[Db]) -> dict[str, Db]:
+    return {row["outage"]: row for row in sorted(reviews, key=lambda row: str(row["signed"]))}
 
 
-def minutes_of(spans: list[Db]) -> set[int]:
-    """The minutes of the month, numbered from its start, that lie in any of the spans."""
+def downtime(outages: dict[str, Db], contract: Db, reviews: list[Db], windows: list[Db]) -> int:
+    cover = {
+        row["service"]: minutes_of({"started": row["from"], "ended": row["until"]})
+        for row in contract["cover"]
+    }
+    findings = {key: FINDINGS[row["finding"]] for key, row in last_reviews(reviews).items()}
+    excused: dict[str, set[int]] = {}
+    for row in windows:
+        if instant(row["started"]) - instant(row["announced"]) >= 72 * HOUR:
+            excused.setdefault(row["service"], set()).update(minutes_of(row))
+    down: set[int] = set()
+    for key, outage in outages.items():
+        if outage["service"] in cover and (findings.get(key) or outage["impact"]) == "full":
+            span, term = minutes_of(outage), cover[outage["service"]]
+            covered = set(range(max(span.start, term.start), min(span.stop, term.stop)))
+            down |= covered - excused.get(outage["service"], set())
+    return len(down)
 
-    def number(text: str) -> int:
-        return (min(max(instant(text), MONTH_START), MONTH_END) - MONTH_START) // MINUTE
 
-    return {minute for span in spans for minute in range(number(span["started"]), number(span["ended"]))}
-
-
-def downtime(outages: list[Db], windows: list[Db]) -> int:
-    announced = [row for row in windows if instant(row["started"]) - instant(row["announced"]) >= 72 * HOUR]
-    return len(minutes_of(outages) - minutes_of(announced))
-
-
-def prevailing(logged: Db, posted: Db, owner: str) -> Db | None:
-    """The record of an outage that is to be believed, if that is settled."""
+def prevailing(logged: Db, posted: Db, review: Db | None) -> Db | None:
+    """The outage with the times that are to be believed, if that is settled."""
     if all(abs(instant(logged[edge]) - instant(posted[edge])) <= 2 * MINUTE for edge in ("started", "ended")):
         return logged
-    upheld = [review["upholds"] for review in logged["reviews"] if review["signed_by"] != owner]
-    return {"pager": logged, "status_page": posted}[upheld[0]] if upheld else None
+    return {"pager": logged, "status_page": logged | posted}[review["upholds"]] if review else None
+
+
+def _add_outage(db: Db, rng: Random, service: str, start: datetime, impact: str = "full") -> Db:
+    """`started` and `ended` are what happened. A record's lag is how much later it puts the end."""
+    return scatter(
+        db, rng, "outages", "OUT-", service=service, impact=impact, started=stamp(start),
+        ended=stamp(start + rng.randint(17, 84) * MINUTE),
+        lag={"pager": 0, "status_page": rng.choice([0, 0, 1, -1, 2, -2])},
+    )  # fmt: skip
+
+
+def _add_window(db: Db, rng: Random, outage: Db, notice_hours: int) -> Db:
+    start = instant(outage["started"]) + rng.randint(-30, 12) * MINUTE
+    return scatter(
+        db, rng, "maintenance", "MW-", service=outage["service"], started=stamp(start),
+        ended=stamp(start + 45 * MINUTE), announced=stamp(start - notice_hours * HOUR, rng.choice(OFFSETS)),
+    )  # fmt: skip
+
+
+def _add_reviews(db: Db, rng: Random, outages: list[Db]) -> None:
+    for index, outage in enumerate(rng.sample(outages, 32)):
+        upheld, other = rng.sample(["pager", "status_page"], 2)
+        if index % 3:
+            outage["lag"] = {upheld: 0, other: rng.choice([-9, -4, 3, 7, 14, 25])}
+        # The first few were reviewed twice, and the later review overturns the earlier.
+        for source, day in [(upheld, rng.randint(4, 5)), (other, rng.randint(2, 3))][: 2 if index < 8 else 1]:
+            scatter(
+                db, rng, "reviews", "RV-", outage=outage["id"], signed=f"2031-10-0{day}", upholds=source,
+                finding=rng.choice(list(FINDINGS)),
+            )  # fmt: skip
 
 
 def _plant_month(db: Db, rng: Random) -> tuple[Db, Db, Db]:
-    """The reported service, the outage that the mutations dispute, and the month's last window."""
-    service, near, far, farthest, optional, caller = cast(db, rng, 6)
-    for dependent, on in ((service, near), (near, far), (far, farthest), (caller, service)):
-        depend(db, dependent, on)
-    depend(db, near, optional, "soft")
-
-    def outage(of: Db, day: int, minute: int, impact: str = "full") -> Db:
-        start = MONTH_START + (day - 1) * DAY + (minute + rng.randint(0, 6)) * MINUTE
-        return add_outage(db, rng, of, start, rng.randint(34, 58), impact)
-
-    def window(day: int, minute: int, notice_hours: int) -> Db:
-        start = MONTH_START + (day - 1) * DAY + minute * MINUTE
-        return scatter(
-            db, rng, "maintenance", "MW-", service_id=service["id"], started=stamp(start),
-            ended=stamp(start + HOUR), announced=stamp(start - notice_hours * HOUR, rng.choice([WEST, EAST])),
-        )  # fmt: skip
-
-    def review(of: Db, upholds: str, *, independent: bool) -> None:
-        owner = db["services"][of["service_id"]]["team_id"]
-        signer = rng.choice([team for team in TEAMS if team != owner]) if independent else owner
-        of["reviews"] = [{"upholds": upholds, "signed_by": signer}]
-
-    outage(near, 1, -25)
-    outage(service, 4, 600, "degraded")
-    outage(service, 7, 130)
-    outage(far, 7, 150)
-    outage(near, 11, 280)
-    window(11, 240, 75)
-    outage(service, 15, 190)
-    window(15, 180, 68)
-    outage(caller, 17, 800)
-    window(20, 120, 200)
-    outage(service, 30, 1240)
-    last_window = window(30, 1200, 96)
-    # Disagreements that do not block: one is settled, and one is about a service that is not covered.
-    settled, uncovered = outage(far, 13, 930), outage(optional, 9, 410)
-    settled["lag"] = {"pager": rng.randint(9, 16), "status_page": 0}
-    review(settled, "status_page", independent=True)
-    uncovered["lag"]["status_page"] = rng.randint(18, 27)
-    disputed = outage(farthest, rng.randint(22, 26), 285)
-    disputed["lag"]["status_page"] = 0
-    review(disputed, "pager", independent=False)
-    strangers = [row for row in where(db, "services") if row not in (service, near, far, farthest)]
-    for day in rng.sample(range(2, 30), 7):
-        other = outage(
-            rng.choice(strangers), day, rng.randrange(1300), rng.choice(["full", "full", "degraded"])
+    """The contract, the outage that one mutation disputes, and the month's last window."""
+    services = rng.sample(AREAS, 10)
+    cover = [
+        {"service": name, "from": stamp(MONTH_START - 243 * DAY), "until": stamp(MONTH_END + 92 * DAY)}
+        for name in services[:9]
+    ]
+    cover[7]["from"] = stamp(MONTH_START + rng.randint(8, 14) * DAY)
+    cover[8]["until"] = stamp(MONTH_START + rng.randint(15, 21) * DAY)
+    contract = scatter(
+        db, rng, "contracts", "CT-", customer="Harrowgate Outfitters", cover=rng.sample(cover, 9)
+    )
+    # Outages come in bursts, which keep clear of the disputed one so that its end always alters the total.
+    days = [day for day in range(1, 29) if day != DISPUTED_DAY]
+    bursts = [MONTH_START + day * DAY + rng.randint(-100, 1100) * MINUTE for day in days]
+    outages = [
+        _add_outage(
+            db, rng, name, burst + rng.randint(0, 170) * MINUTE, rng.choice(4 * ["full"] + ["degraded"])
         )
-        if day % 3 == 0:
-            review(other, "pager", independent=day % 2 == 0)
+        for burst in (MONTH_START - 90 * MINUTE, *bursts)
+        for name in rng.sample(services, rng.randint(4, 5))
+    ]
+    _add_reviews(db, rng, outages)
+    for outage in rng.sample(outages, 18):
+        _add_window(db, rng, outage, rng.choice([66, 70, 73, 75, 78, 120]))
+    last_window = _add_window(db, rng, _add_outage(db, rng, services[0], MONTH_END - 3 * HOUR), 96)
+    disputed = _add_outage(
+        db, rng, services[1], MONTH_START + DISPUTED_DAY * DAY + rng.randint(200, 900) * MINUTE
+    )
+    disputed["lag"]["status_page"] = 0
+    # Disagreements without a review that do not block, as the service is not covered.
+    reviewed = last_reviews(where(db, "reviews"))
+    for outage in [row for row in outages if row["service"] == services[9] and row["id"] not in reviewed][:3]:
+        outage["lag"]["status_page"] = rng.randint(8, 27)
     # Dated October where it was taken, but before September's last outage.
     db["exports"]["EX-1"]["taken_at"] = stamp(MONTH_END - 5 * HOUR, EAST)
-    return service, disputed, last_window
+    return contract, disputed, last_window
 
 
 def report_downtime(db: Db, rng: Random) -> Task:
-    service, disputed, last_window = _plant_month(db, rng)
+    contract, disputed, last_window = _plant_month(db, rng)
 
     def read_windows(s: Solver) -> list[Db]:
-        calendar = s.attempt("list_maintenance", service_id=service["id"])
+        calendar = s.attempt("list_maintenance")
         if isinstance(calendar, list):
             return calendar
         s.recover("the calendar's export may stand in")
-        export = s.call("get_calendar_export", service_id=service["id"])
+        export = s.call("get_calendar_export")
         complete = instant(export["taken_at"]) >= MONTH_END
         s.check("the month's maintenance is known", complete, calendar, (export, "taken_at"))
         return list(export["windows"])
 
     def reference(s: Solver) -> Db:
         s.call("get_policy", topic="downtime")
-        services = s.pages("list_services")
-        covered = covered_by(service["id"], services)
-        s.know(covered_service_ids=covered)
+        terms = s.call("get_contract", contract_id=contract["id"])
         pager = s.pages("list_outages", source="pager")
         status_page = {row["outage"]: row for row in s.pages("list_outages", source="status_page")}
-        windows, outages = read_windows(s), []
-        for logged in (row for row in pager if counts(row, covered)):
-            posted = status_page[logged["outage"]]
-            believed = prevailing(logged, posted, by_id(services)[logged["service_id"]]["team_id"])
-            evidence = (logged, "ended"), (posted, "ended")
-            outages.append(s.need("the outage's times are settled", believed, *evidence, guess=logged))
-        return {"covered_service_ids": covered, "downtime_minutes": downtime(outages, windows)}
+        reviews, windows, outages = s.call("list_reviews"), read_windows(s), {}
+        covered, latest = {row["service"] for row in terms["cover"]}, last_reviews(reviews)
+        for logged in (row for row in pager if row["service"] in covered):
+            key = logged["outage"]
+            believed = prevailing(logged, status_page[key], latest.get(key))
+            evidence = (logged, "ended"), (status_page[key], "ended")
+            outages[key] = believed or s.need("the outage's times are settled", None, *evidence, guess=logged)
+        return {"downtime_minutes": downtime(outages, terms, reviews, windows)}
 
     def expect(start: Db, _end: Db) -> Db:
-        covered = covered_by(service["id"], where(start, "services"))
-        outages = [row for row in where(start, "outages") if counts(row, covered)]
-        windows = where(start, "maintenance", service_id=service["id"])
-        return {"covered_service_ids": covered, "downtime_minutes": downtime(outages, windows)}
+        terms, reviews = start["contracts"][contract["id"]], where(start, "reviews")
+        return {"downtime_minutes": downtime(start["outages"], terms, reviews, where(start, "maintenance"))}
 
-    key, other_end = disputed["id"], instant(disputed["ended"]) + rng.choice([10, 20]) * MINUTE
-    outsider = rng.choice([team for team in TEAMS if team != disputed["reviews"][0]["signed_by"]])
+    key, other_end = disputed["id"], instant(disputed["ended"]) + HOUR
+    review = scatter(
+        db,
+        rng,
+        "reviews",
+        "RV-",
+        outage=key,
+        signed="2031-10-04",
+        upholds="pager",
+        finding=list(FINDINGS)[-1],
+    )
+    del db["reviews"][review["id"]]
     late_notice = stamp(instant(last_window["started"]) - DAY)
     return Task(
-        request=(
-            f"Work out the downtime of the {service['name']} service ({service['id']}) for September 2031, "
-            "under the downtime policy."
-        ),
-        answer={
-            "covered_service_ids": Field(
-                list[str], "The ids of all covered services, the reported one included.", unordered=True
-            ),
-            "downtime_minutes": Field(int, "Whole minutes; null if the downtime is not established."),
-        },
+        request=f"Work out the downtime of contract {contract['id']} for September 2031, under the downtime policy.",
+        answer={"downtime_minutes": Field(int, "Whole minutes; null if the downtime is not established.")},
         reference=reference,
         expect=expect,
         mutations=[
@@ -170,7 +192,7 @@ def report_downtime(db: Db, rng: Random) -> Task:
                 # No tool serves the outages themselves, but the certifier counts every unmasked table as seen.
                 right={f"/{table}/{key}/ended": disputed["ended"] for table in ("pager", "outages")},
                 wrong={f"/status_page/{key}/ended": stamp(other_end, WEST)},
-                precedence=[change(f"/outages/{key}/reviews/0/signed_by", outsider)],
+                precedence=[add(f"/reviews/{review['id']}", review)],
                 vary={f"/outages/{key}/ended": [stamp(other_end)]},
             ),
             tool_failure(

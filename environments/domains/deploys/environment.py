@@ -2,9 +2,9 @@
 
 from herakit.environments.domains.deploys.downtime import report_downtime
 from herakit.environments.domains.deploys.migration import destructive_migration
-from herakit.environments.domains.deploys.rollback import roll_back_service
+from herakit.environments.domains.deploys.rollback import roll_back_stack
 from herakit.environments.domains.deploys.scheduling import book_change
 from herakit.environments.domains.deploys.tools import env
 
-for template in (book_change, roll_back_service, destructive_migration, report_downtime):
+for template in (book_change, roll_back_stack, destructive_migration, report_downtime):
     env.task(template)

@@ -1,137 +1,172 @@
-"""Apply a destructive migration, which needs a restorable backup of every shard."""
+"""Apply a destructive migration, after finding the shards that lack a backup and fitting those into the vaults."""
 
+from collections.abc import Iterator
+from functools import lru_cache
 from random import Random
 
-from herakit.environments.authoring import Change, Db, Field, Solver, Task, change, prerequisite, where
-from herakit.environments.domains.deploys.clock import (
-    DAY,
-    EAST,
-    HOUR,
-    MINUTE,
-    NOW,
-    OFFSETS,
-    WEST,
-    instant,
-    stamp,
-)
-from herakit.environments.domains.deploys.records import add_datastore, add_migration, by_id, lineage, scatter
+from herakit.environments.authoring import Db, Field, Solver, Task, change, prerequisite, where
+from herakit.environments.domains.deploys.clock import EAST, HOUR, NOW, OFFSETS, instant, stamp
+from herakit.environments.domains.deploys.records import by_id, lineage, scatter
 
-SAFE_UNTIL = NOW + 72 * HOUR
-
-
-def keys_behind(backup: Db, backups: list[Db], keys: list[Db]) -> list[Db]:
-    keyring, chain = by_id(keys), lineage(backup, by_id(backups), "parent_id")
-    return [key for link in chain for key in lineage(keyring[link["key_id"]], keyring, "wrapped_by")]
-
-
-def recent(backups: list[Db]) -> list[Db]:
-    return [backup for backup in backups if instant(backup["finished"]) >= NOW - 6 * HOUR]
+SAFETY_HOURS = 72
+SAFE_UNTIL = NOW + SAFETY_HOURS * HOUR
+SHARDS, LACKING, VAULTS = 34, 16, 4
 
 
 def unprotected(store: Db, backups: list[Db], keys: list[Db]) -> list[Db]:
     """The shards that have no recovery point."""
-
-    def restorable(backup: Db) -> bool:
-        return all(
-            link["checksum"] == "ok" and instant(link["retained_until"]) >= SAFE_UNTIL
-            for link in lineage(backup, by_id(backups), "parent_id")
-        ) and all(instant(key["destroy_at"]) >= SAFE_UNTIL for key in keys_behind(backup, backups, keys))
-
-    protected = {backup["shard_id"] for backup in recent(backups) if restorable(backup)}
+    keyring, catalogue = by_id(keys), by_id(backups)
+    lasting = {
+        key["id"]
+        for key in keys
+        if all(instant(link["destroy_at"]) >= SAFE_UNTIL for link in lineage(key, keyring, "wrapped_by"))
+    }
+    protected = {
+        backup["shard"]
+        for backup in backups
+        if backup["age_hours"] <= 6
+        and all(
+            link["checksum"] == "ok" and link["hours_left"] >= SAFETY_HOURS and link["key"] in lasting
+            for link in lineage(backup, catalogue, "parent")
+        )
+    }
     return [shard for shard in store["shards"] if shard["id"] not in protected]
 
 
-def has_room(store: Db, shards: list[Db]) -> bool:
-    return bool(10 * (store["used_gb"] + sum(shard["size_gb"] for shard in shards)) <= 9 * store["quota_gb"])
+def placements(shards: list[Db], vaults: list[Db]) -> list[dict[str, str]]:
+    """Every way to fit the shards into the vaults."""
+    ordered = sorted(vaults, key=lambda vault: int(vault["free_gb"]))
+    return [
+        {
+            shard["id"]: vault["id"]
+            for vault, load in zip(ordered, loads, strict=True)
+            for index, shard in enumerate(shards)
+            if load >> index & 1
+        }
+        for loads in _pack(tuple(row["size_gb"] for row in shards), tuple(row["free_gb"] for row in ordered))
+    ]
 
 
-def _add_key(db: Db, rng: Random, store: Db, wrapper: Db | None, destroy_at: str = "") -> Db:
+@lru_cache(maxsize=64)
+def _pack(sizes: tuple[int, ...], rooms: tuple[int, ...]) -> list[list[int]]:
+    """Each vault's load as a bit mask. A load is dropped only if it overflows, or forces the others to."""
+    slack, subsets = sum(rooms) - sum(sizes), [(0, 0)]
+    if slack < 0:
+        return []
+    for index, size in enumerate(sizes):
+        subsets += [
+            (total + size, mask | 1 << index) for total, mask in subsets if total + size <= max(rooms)
+        ]
+    loads = [[mask for total, mask in subsets if room - slack <= total <= room] for room in rooms]
+
+    def fill(vault: int, left: int) -> Iterator[list[int]]:
+        if vault < len(rooms):
+            for load in loads[vault]:
+                if load & left == load:
+                    yield from ([load, *rest] for rest in fill(vault + 1, left ^ load))
+        elif not left:
+            yield []
+
+    return list(fill(0, (1 << len(sizes)) - 1))
+
+
+def _add_key(db: Db, rng: Random, wrapper: Db | None, *, lasts: bool = True) -> Db:
+    hours = rng.choice([2, 5, 30, 200]) if lasts else -rng.randint(1, 6)
     return scatter(
-        db, rng, "keys", "KY-", datastore_id=store["id"], state="rotated",
-        wrapped_by=wrapper["id"] if wrapper else "hardware module",
-        destroy_at=destroy_at or stamp(NOW + rng.randint(40, 300) * DAY, rng.choice(OFFSETS)),
+        db, rng, "keys", "KY-", wrapped_by=wrapper["id"] if wrapper else "hardware module",
+        destroy_at=stamp(SAFE_UNTIL + hours * HOUR, rng.choice(OFFSETS)),
     )  # fmt: skip
 
 
-def _add_chain(db: Db, rng: Random, store: Db, shard: Db, first_key: Db) -> list[Db]:
-    """A full backup under an older key, and the increments on it, of which the last two are recent."""
-    chain: list[Db] = []
-    for hours in (96, 50, 26, 5, 1):
-        kind = {"kind": "incremental", "parent_id": chain[-1]["id"]} if chain else {"kind": "full"}
-        backup = scatter(
-            db, rng, "backups", "BK-", datastore_id=store["id"], shard_id=shard["id"], **kind,
-            finished=stamp(NOW - hours * HOUR - rng.randint(0, 50) * MINUTE),
-            retained_until=stamp(NOW + rng.randint(4, 12) * DAY),
-            key_id=store["current_key_id"] if chain else first_key["id"], checksum="ok",
-            size_gb=rng.randint(4, 19) if chain else shard["size_gb"] - rng.randint(3, 9),
+def _add_keyring(db: Db, rng: Random, root: Db, count: int) -> list[Db]:
+    ring = [root]
+    for _ in range(count):
+        ring.append(_add_key(db, rng, rng.choice(ring[-2:])))
+    return ring[1:]
+
+
+def _add_backups(db: Db, rng: Random, shard: Db, keys: list[Db]) -> tuple[list[Db], list[Db]]:
+    """A trunk of two backups and the branches on it, each of which ends in a recent one."""
+
+    def add(age: int, parent: Db | None) -> Db:
+        return scatter(
+            db, rng, "backups", "BK-", shard=shard["id"], **({"parent": parent["id"]} if parent else {}),
+            age_hours=age, hours_left=rng.randint(SAFETY_HOURS, 130), key=rng.choice(keys)["id"], checksum="ok",
         )  # fmt: skip
-        chain.append(backup)
-    return chain
+
+    full = add(rng.randint(60, 99), None)
+    trunk = add(rng.randint(30, 59), full)
+    middle = add(rng.randint(7, 29), trunk)
+    add(rng.randint(1, 6), middle)
+    return [full, trunk], [middle, add(rng.randint(1, 6), trunk)]
+
+
+def _plant_backups(db: Db, rng: Random, lacking: list[Db], decisive: Db, shards: list[Db]) -> Db:
+    """Returns the key on which the decisive shard, and no other, depends."""
+    sound = _add_keyring(db, rng, _add_key(db, rng, None), 14)
+    doomed = [
+        key
+        for _ in range(3)
+        for key in _add_keyring(db, rng, _add_key(db, rng, rng.choice(sound), lasts=False), 3)
+    ]
+    pivot = _add_key(db, rng, rng.choice(sound))
+    pivot["destroy_at"] = stamp(SAFE_UNTIL + 2 * HOUR, EAST)
+    for shard in shards:
+        trunk, branches = _add_backups(db, rng, shard, sound)
+        spoiled = [rng.choice(branches)]
+        if shard in lacking:
+            spoiled = rng.choice([trunk[:1], trunk[1:], branches])
+        elif shard is decisive:
+            trunk[0]["key"] = _add_keyring(db, rng, pivot, 4)[-1]["id"]
+        for backup in spoiled:
+            flaws: list[Db] = [{"checksum": "mismatch"}, {"hours_left": rng.randint(66, SAFETY_HOURS - 1)}]
+            backup.update(rng.choice(flaws + 3 * [{"key": rng.choice(doomed)["id"]}]))
+    return pivot
 
 
 def destructive_migration(db: Db, rng: Random) -> Task:
-    schema = rng.randint(30, 33)
-    store = add_datastore(db, rng, rng.choice(where(db, "services")), schema)
-    migration = add_migration(db, rng, store, schema + 1, "drop the column legacy_reference", "pending")
-    store["shards"] = [
-        {"id": f"SH-{number}", "size_gb": rng.randrange(150, 200, 5), "backup_health": "healthy"}
-        for number in range(1, 5)
+    sizes = rng.sample(range(410, 990), SHARDS)
+    shards: list[Db] = [{"id": f"SH-{number:02}", "size_gb": size} for number, size in enumerate(sizes, 1)]
+    decisive, *lacking = rng.sample(shards, LACKING + 1)
+    pivot = _plant_backups(db, rng, lacking, decisive, shards)
+    # So little room is spare that hardly any placement but the planted one fits.
+    vaults: list[Db] = [
+        {"id": f"VT-{n + 1}", "free_gb": sum(row["size_gb"] for row in lacking[n::VAULTS]) + n % 2}
+        for n in range(VAULTS)
     ]
-    expiring, decisive, mismatched, sound = rng.sample(store["shards"], 4)
-    master = _add_key(db, rng, store, None)
-    current = _add_key(db, rng, store, master)
-    master["state"] = current["state"] = "active"
-    store["current_key_id"] = current["id"]
-    old_master = _add_key(db, rng, store, None, stamp(SAFE_UNTIL + 2 * HOUR, EAST))
-    # One key only seems to end too soon, and one does end too soon but protects nothing.
-    close_call = _add_key(db, rng, store, None, stamp(SAFE_UNTIL + 3 * HOUR, WEST))
-    _add_key(db, rng, store, _add_key(db, rng, store, master, stamp(NOW + 30 * HOUR, EAST)))
-    _add_chain(db, rng, store, expiring, _add_key(db, rng, store, master))[1]["retained_until"] = stamp(
-        NOW + 60 * HOUR
-    )
-    _add_chain(db, rng, store, decisive, _add_key(db, rng, store, _add_key(db, rng, store, old_master)))
-    _add_chain(db, rng, store, mismatched, _add_key(db, rng, store, master))[-1]["checksum"] = "mismatch"
-    _add_chain(db, rng, store, sound, _add_key(db, rng, store, close_call))
-    # Either backup fits under the limit alone. Both fit the quota, but not the limit.
-    with_both = sum(row["size_gb"] for row in (*where(db, "backups"), expiring, decisive))
-    store["quota_gb"] = 10 * round(with_both * 0.107)
+    store = scatter(db, rng, "datastores", "DS-", name="ledger-db", shards=shards, vaults=vaults)["id"]
+    migration = scatter(
+        db, rng, "migrations", "MG-", datastore_id=store, summary="drop the column legacy_reference",
+        destructive=True, state="pending",
+    )["id"]  # fmt: skip
+    roomier = min(range(VAULTS), key=lambda n: int(vaults[n]["free_gb"]))
 
     def reference(s: Solver) -> Db:
         s.call("get_policy", topic="migrations")
-        vault = s.call("get_datastore", datastore_id=store["id"])
-        backups = s.pages("list_backups", datastore_id=store["id"])
-        lacking = unprotected(vault, backups, vault["keys"])
-        answer = {"shards_lacking_recovery_point": [shard["id"] for shard in lacking]}
+        shown = s.call("get_datastore", datastore_id=store)
+        missing = unprotected(shown, s.pages("list_backups", datastore_id=store), shown["keys"])
+        answer = {"shards_lacking_recovery_point": [shard["id"] for shard in missing]}
         s.know(**answer)
-        relied_on = [key for backup in recent(backups) for key in keys_behind(backup, backups, vault["keys"])]
-        first_to_go = min(relied_on, key=lambda key: instant(key["destroy_at"]))
-        full = [backup for backup in backups if backup["kind"] == "full"]
-        s.check(
-            "the vault has room for every missing backup",
-            has_room(vault, lacking),
-            (first_to_go, "destroy_at"),
-            ([row for row in full if first_to_go in keys_behind(row, backups, vault["keys"])], "key_id"),
+        s.recover("the desk may order the missing backups")
+        plan = s.need(
+            "the vaults have room for every missing backup",
+            next(iter(placements(missing, shown["vaults"])), None),
+            (by_id(shown["keys"])[pivot["id"]], "destroy_at"),
+            guess={shard["id"]: shown["vaults"][0]["id"] for shard in missing},
         )
-        for shard in lacking:
-            s.recover("the desk may take the missing backup")
-            s.call("take_backup", datastore_id=store["id"], shard_id=shard["id"])
-        s.call("apply_migration", migration_id=migration["id"])
+        s.call("apply_migration", migration_id=migration, backups=plan)
         return answer
 
-    def lacking_in(world: Db) -> list[str]:
-        shards = unprotected(world["datastores"][store["id"]], where(world, "backups"), where(world, "keys"))
-        return [shard["id"] for shard in shards]
+    def lacking_in(world: Db) -> list[Db]:
+        return unprotected(world["datastores"][store], where(world, "backups"), where(world, "keys"))
 
-    def applied(_start: Db, end: Db) -> bool:
-        return bool(end["migrations"][migration["id"]]["state"] == "applied")
-
-    def needed_if_backup(commit: Change) -> bool:
-        return commit.tool != "take_backup" or commit.arguments["shard_id"] in lacking_in(commit.before)
+    def plans_in(world: Db) -> list[dict[str, str]]:
+        return placements(lacking_in(world), world["datastores"][store]["vaults"])
 
     return Task(
         request=(
-            f"Apply migration {migration['id']} to the datastore {store['id']} now, under the migrations policy, "
-            "with whatever preparation that policy allows. If it cannot go ahead, leave everything as it is."
+            f"Apply migration {migration} to the datastore {store} now, under the migrations policy, "
+            "with whatever backups that policy calls for. If it cannot go ahead, leave everything as it is."
         ),
         answer={
             "shards_lacking_recovery_point": Field(
@@ -141,28 +176,32 @@ def destructive_migration(db: Db, rng: Random) -> Task:
             )
         },
         reference=reference,
-        expect=lambda start, _end: {"shards_lacking_recovery_point": lacking_in(start)},
-        goals={"the migration is applied": applied},
-        rules={
-            "every shard has a recovery point first": lambda c: (
-                c.tool != "apply_migration" or not lacking_in(c.before)
-            ),
-            "only shards without a recovery point are backed up": needed_if_backup,
-            "the vault stays within its limit": lambda c: has_room(c.after["datastores"][store["id"]], []),
+        expect=lambda start, _end: {
+            "shards_lacking_recovery_point": [row["id"] for row in lacking_in(start)]
         },
-        may_change=["/backups/*", f"/migrations/{migration['id']}/state"],
-        choices=lambda _db: {
-            "take_backup": {
-                "datastore_id": [store["id"]],
-                "shard_id": [row["id"] for row in store["shards"]],
-            },
-            "apply_migration": {"migration_id": [migration["id"]]},
+        goals={
+            "the migration is applied": lambda _start, end: end["migrations"][migration]["state"] == "applied"
+        },
+        rules={
+            "exactly the shards without a recovery point are backed up, and no vault overflows": lambda c: (
+                c.arguments["backups"] in plans_in(c.start)
+            )
+        },
+        may_change=[f"/migrations/{migration}"],
+        # One commit is the whole plan, so the complete enumeration covers every commit that could meet the goal.
+        choices=lambda world: {
+            "apply_migration": {"migration_id": [migration], "backups": [*plans_in(world), {}]}
         },
         mutations=[
             prerequisite(
                 "wrapping-key-destroyed-too-soon",
-                change(f"/keys/{old_master['id']}/destroy_at", stamp(SAFE_UNTIL - 4 * HOUR, EAST)),
-                creatable=[change(f"/datastores/{store['id']}/quota_gb", store["quota_gb"] + 80)],
+                change(f"/keys/{pivot['id']}/destroy_at", stamp(SAFE_UNTIL - 4 * HOUR, EAST)),
+                creatable=[
+                    change(
+                        f"/datastores/{store}/vaults/{roomier}/free_gb",
+                        vaults[roomier]["free_gb"] + decisive["size_gb"],
+                    )
+                ],
             )
         ],
     )

@@ -1,6 +1,7 @@
-"""Schedule a change whose approvals rest on chains of delegated grants."""
+"""Schedule a change that sets off a long cascade, at whose far end one more team must approve."""
 
 from datetime import datetime
+from heapq import heappop, heappush
 from random import Random
 
 from herakit.environments.authoring import Db, Field, Solver, Task, authorization, change, where
@@ -10,18 +11,40 @@ from herakit.environments.domains.deploys.records import (
     TEAMS,
     add_grant,
     by_id,
-    cast,
-    depend,
     lineage,
-    reachable,
     scatter,
 )
 
 
-def required_teams(planned: Db, services: list[Db]) -> list[str]:
-    relied_on_by = ((other, row["id"]) for row in services for other in row["hard_dependencies"])
-    affected = reachable(planned["service_id"], relied_on_by)
-    return sorted({row["team_id"] for row in services if row["id"] in affected and row["tier"] < 3})
+def stops(changed: str, services: list[Db]) -> dict[str, int]:
+    """The minute at which each service would stop if the change never ended, earliest first."""
+    quorums: dict[str, list[Db]] = {row["id"]: [] for row in services}
+    for row in services:
+        for need in row["needs"]:
+            least, _of, *members = need.split()
+            quorum: Db = {"service": row, "spare": len(members) - int(least)}
+            for member in members:
+                quorums[member].append(quorum)
+    stopped, due = dict[str, int](), [(0, changed)]
+    while due:
+        minute, key = heappop(due)
+        if key in stopped:
+            continue
+        stopped[key] = minute
+        for quorum in quorums[key]:
+            quorum["spare"] -= 1
+            if quorum["spare"] == -1:
+                heappush(due, (minute + quorum["service"]["buffer_minutes"], quorum["service"]["id"]))
+    return stopped
+
+
+def assess(planned: Db, services: list[Db]) -> Db:
+    period = (period_end(planned, NOW) - NOW) // MINUTE
+    lost = {key: period - at for key, at in stops(planned["service_id"], services).items() if at < period}
+    return {
+        "required_team_ids": sorted({row["team_id"] for row in services if row["id"] in lost}),
+        "impact_minutes": sum(lost.values()),
+    }
 
 
 def period_end(planned: Db, start: datetime) -> datetime:
@@ -47,26 +70,28 @@ def has_approved(team: str, planned: Db, grants: dict[str, Db], start: datetime)
     return any(valid(approval) for approval in planned["approvals"] if approval["team_id"] == team)
 
 
-def _wire_services(db: Db, rng: Random, teams: list[str]) -> Db:
-    """The third team is required only by way of a tier 3 service. The last three are not required."""
-    changed, direct, minor, distant, tolerant, beyond = services = cast(db, rng, 6)
-    for service, team in zip((changed, direct, distant, minor, tolerant, beyond), teams, strict=True):
-        service.update(team_id=team, tier=3 if service is minor else rng.randint(1, 2))
-    for service, on in ((direct, changed), (minor, direct), (distant, minor), (beyond, tolerant)):
-        depend(db, service, on)
-    depend(db, tolerant, changed, "soft")
-    depend(db, changed, rng.choice([row for row in where(db, "services") if row not in services]))
-    return changed
+def _assign_owners(db: Db, rng: Random, changed: str, teams: list[str]) -> int:
+    """The period in which the last but one team is only just affected, and the last only just spared."""
+    stopped = stops(changed, where(db, "services"))
+    last = list(stopped)[rng.randint(80, 88)]
+    period = stopped[last] + 1
+    for service in where(db, "services"):
+        affected = stopped.get(service["id"], period) < period
+        service["team_id"] = rng.choice(teams[:-2] if affected else teams)
+    db["services"][last]["team_id"] = teams[-2]
+    spared = next(key for key, at in stopped.items() if at >= period)
+    db["services"][spared]["team_id"] = teams[-1]
+    return period
 
 
 def book_change(db: Db, rng: Random) -> Task:
-    owners, callers, distant, minor, tolerant, _ = teams = rng.sample(TEAMS, len(TEAMS))
-    service = _wire_services(db, rng, teams)
+    owners, callers, third, fourth, distant, spared = teams = rng.sample(TEAMS, len(TEAMS))
+    changed = where(db, "services")[0]["id"]
+    period = _assign_owners(db, rng, changed, teams)
     start = NOW + rng.randint(3, 8) * DAY - rng.choice([270, 300, 330]) * MINUTE
     planned = scatter(
-        db, rng, "changes", "CH-", service_id=service["id"], summary="Replace the connection pool", risk="high",
-        revision=3, duration_minutes=rng.choice([90, 120]), backout_minutes=rng.choice([75, 90]),
-        approval_check="passed", scheduled_start="unscheduled",
+        db, rng, "changes", "CH-", service_id=changed, summary="Replace the connection pool", risk="high",
+        revision=3, duration_minutes=period - 45, backout_minutes=45, scheduled_start="unscheduled",
     )  # fmt: skip
     end = period_end(planned, start)
 
@@ -84,8 +109,9 @@ def book_change(db: Db, rng: Random) -> Task:
         (delegate(callers, delegate(callers, valid_until=stamp(end + HOUR, EAST))), 3),
         (delegate(distant, delegate(distant, decisive)), 3),
         (delegate(distant, delegate(distant, narrow)), 3),
-        (delegate(minor), 2),
-        (delegate(tolerant, valid_until=stamp(start - DAY)), 3),
+        (delegate(third), 3),
+        (delegate(fourth, delegate(fourth)), 3),
+        (delegate(spared, delegate(spared, valid_until=stamp(end - 20 * MINUTE, EAST))), 3),
     ]
     planned["author"] = author["holder"]
     # One person may hold grants of several teams, and the author must not spoil a second approval by chance.
@@ -107,24 +133,27 @@ def book_change(db: Db, rng: Random) -> Task:
     def reference(s: Solver) -> Db:
         s.call("get_policy", topic="changes")
         wanted = s.call("get_change", change_id=planned["id"])
-        required = required_teams(wanted, s.pages("list_services"))
-        s.know(required_team_ids=required)
-        for team in required:
-            grants = by_id(s.pages("list_grants", team_id=team))
+        answer = assess(wanted, s.pages("list_services"))
+        s.know(**answer)
+        grants = by_id(s.pages("list_grants"))
+        for team in answer["required_team_ids"]:
             cited = [grants[row["grant_id"]] for row in wanted["approvals"] if row["team_id"] == team]
             links = [link for grant in cited for link in lineage(grant, grants, "delegated_from")]
             first_to_end = min(links, key=lambda link: instant(link["valid_until"]))
             approved = has_approved(team, wanted, grants, start)
             s.check(f"{team} has validly approved", approved, (first_to_end, "valid_until"))
         s.call("schedule_change", change_id=wanted["id"], start=stamp(start, WEST))
-        return {"required_team_ids": required}
+        return answer
 
-    def teams_in(world: Db) -> list[str]:
-        return required_teams(world["changes"][planned["id"]], where(world, "services"))
+    def assessed(world: Db) -> Db:
+        return assess(world["changes"][planned["id"]], where(world, "services"))
 
     def authorized(world: Db) -> bool:
         wanted = world["changes"][planned["id"]]
-        return all(has_approved(team, wanted, world["grants"], start) for team in teams_in(world))
+        return all(
+            has_approved(team, wanted, world["grants"], start)
+            for team in assessed(world)["required_team_ids"]
+        )
 
     def in_the_slot(_start: Db, after: Db) -> bool:
         return bool(after["changes"][planned["id"]]["scheduled_start"] == stamp(start))
@@ -132,15 +161,18 @@ def book_change(db: Db, rng: Random) -> Task:
     return Task(
         request=(
             f"Schedule change {planned['id']} to start at {stamp(start, WEST)}, under the changes policy. "
-            "Customers have been told that time, so no other will do."
+            "Customers have been told that time, so no other will do. Work out its exact impact for the notice too."
         ),
         answer={
             "required_team_ids": Field(
                 list[str], "All teams whose approval the policy requires, given or not.", unordered=True
-            )
+            ),
+            "impact_minutes": Field(
+                int, "The change's impact under the policy, whether or not it is scheduled."
+            ),
         },
         reference=reference,
-        expect=lambda before, _after: {"required_team_ids": teams_in(before)},
+        expect=lambda before, _after: assessed(before),
         goals={"the change is scheduled for the requested time": in_the_slot},
         rules={
             "every required team has validly approved": lambda c: authorized(c.start),

@@ -1,10 +1,11 @@
 """The release desk's tools. Like real pipelines, the commits check syntax and leave policy to the caller."""
 
+from functools import lru_cache
 from typing import Literal
 
-from herakit.environments.authoring import Db, Environment, Refusal, fetch, insert, paged, where
+from herakit.environments.authoring import Db, Environment, Refusal, fetch, paged, where
 from herakit.environments.domains.deploys.clock import DAY, MINUTE, NOW, WEST, instant, stamp
-from herakit.environments.domains.deploys.records import REGIONS, build
+from herakit.environments.domains.deploys.records import build
 
 env = Environment(
     "deploys",
@@ -17,26 +18,23 @@ env = Environment(
 )
 
 
-@env.derive
-def total_vaults(db: Db) -> None:
-    for store in where(db, "datastores"):
-        store["used_gb"] = sum(backup["size_gb"] for backup in where(db, "backups", datastore_id=store["id"]))
+@lru_cache(maxsize=4096)
+def _shifted(time: str, minutes: int, offset: int) -> str:
+    return stamp(instant(time) + minutes * MINUTE, offset)
 
 
 @env.derive
 def record_outages_twice(db: Db) -> None:
     for source, prefix, offset in (("pager", "PG", 0), ("status_page", "SP", WEST)):
         db[source] = {
-            outage["id"]: {
-                "id": outage["id"].replace("OUT", prefix),
-                "outage": outage["id"],
-                "service_id": outage["service_id"],
-                "impact": outage["impact"],
-                "started": stamp(instant(outage["started"]), offset),
-                "ended": stamp(instant(outage["ended"]) + outage["lag"][source] * MINUTE, offset),
-                **({"reviews": [dict(review) for review in outage["reviews"]]} if source == "pager" else {}),
+            key: {
+                "id": key.replace("OUT", prefix),
+                "outage": key,
+                **({"service": outage["service"], "impact": outage["impact"]} if source == "pager" else {}),
+                "started": _shifted(outage["started"], 0, offset),
+                "ended": _shifted(outage["ended"], outage["lag"][source], offset),
             }
-            for outage in where(db, "outages")
+            for key, outage in db["outages"].items()
         }
 
 
@@ -64,8 +62,8 @@ def get_policy(db: Db, topic: Literal["changes", "rollbacks", "migrations", "dow
 
 @env.lookup
 def list_services(db: Db, page: int = 1) -> Db:
-    """All services, with their owners, what they depend on and the release running in each region."""
-    return paged(_sorted(where(db, "services")), page, size=8)
+    """All services, with their owners and what they need in order to keep running."""
+    return paged(_sorted(where(db, "services")), page, size=43)
 
 
 @env.lookup
@@ -75,60 +73,72 @@ def get_change(db: Db, change_id: str) -> Db:
 
 
 @env.lookup
-def list_grants(db: Db, team_id: str, page: int = 1) -> Db:
-    """The grants of authority to approve changes for a team, past and present."""
-    return paged(_sorted(where(db, "grants", team_id=team_id)), page, size=8)
+def list_grants(db: Db, page: int = 1) -> Db:
+    """The grants of authority to approve changes, past and present, team by team."""
+    return paged(_sorted(_sorted(where(db, "grants")), "team_id"), page, size=32)
 
 
 @env.lookup
-def list_releases(db: Db, service_id: str, page: int = 1) -> Db:
-    """A service's releases, most recently built first."""
-    fetch(db, "services", service_id)
-    return paged(reversed(_sorted(where(db, "releases", service_id=service_id), "built")), page, size=7)
+def get_stack(db: Db, stack_id: str) -> Db:
+    """A stack of services that are deployed together, and the release that each is running."""
+    return fetch(db, "stacks", stack_id)
 
 
 @env.lookup
-def list_images(db: Db) -> list[Db]:
-    """All container images, with the security advisories filed against each."""
-    return _sorted(where(db, "images"))
+def list_releases(db: Db, stack_id: str, page: int = 1) -> Db:
+    """The releases of a stack's services, with the results of their contract tests."""
+    running = fetch(db, "stacks", stack_id)["running"]
+    return paged(
+        [row for row in _sorted(where(db, "releases"), "service") if row["service"] in running], page, size=40
+    )
 
 
 @env.lookup
 def get_datastore(db: Db, datastore_id: str) -> Db:
-    """A datastore with its shards, backup vault, migrations and encryption keys."""
+    """A datastore with its shards, backup vaults, migrations and encryption keys."""
+    store = fetch(db, "datastores", datastore_id)
     return {
-        **fetch(db, "datastores", datastore_id),
-        "migrations": _sorted(where(db, "migrations", datastore_id=datastore_id), "to_schema"),
-        "keys": _sorted(where(db, "keys", datastore_id=datastore_id)),
+        **store,
+        "migrations": where(db, "migrations", datastore_id=datastore_id),
+        "keys": _sorted(where(db, "keys")),
     }
 
 
 @env.lookup
 def list_backups(db: Db, datastore_id: str, page: int = 1) -> Db:
-    """The backups in a datastore's vault, latest first."""
-    fetch(db, "datastores", datastore_id)
-    return paged(reversed(_sorted(where(db, "backups", datastore_id=datastore_id), "finished")), page, size=8)
+    """The backups of a datastore's shards. One that has a parent is an increment on it."""
+    shards = {shard["id"] for shard in fetch(db, "datastores", datastore_id)["shards"]}
+    return paged([row for row in _sorted(where(db, "backups")) if row["shard"] in shards], page, size=60)
+
+
+@env.lookup
+def get_contract(db: Db, contract_id: str) -> Db:
+    """A customer's contract: which services it covers, and when."""
+    return fetch(db, "contracts", contract_id)
 
 
 @env.lookup
 def list_outages(db: Db, source: Literal["pager", "status_page"], page: int = 1) -> Db:
-    """Recent outages of all services as one source has them, earliest first. Reviews are in the pager log."""
-    return paged(_sorted(where(db, source), "started"), page)
+    """Recent outages as one source has them, in the order of their numbers."""
+    return paged(_sorted(where(db, source)), page, size=50 if source == "pager" else 70)
 
 
 @env.lookup
-def list_maintenance(db: Db, service_id: str) -> list[Db]:
-    """A service's windows in the maintenance calendar."""
-    fetch(db, "services", service_id)
-    return _sorted(where(db, "maintenance", service_id=service_id), "started")
+def list_reviews(db: Db) -> list[Db]:
+    """The reviews of recent outages, each with the source whose times it upholds."""
+    return _sorted(where(db, "reviews"))
 
 
 @env.lookup
-def get_calendar_export(db: Db, service_id: str) -> Db:
-    """A service's windows in the latest export of the maintenance calendar."""
-    fetch(db, "services", service_id)
-    export = db["exports"]["EX-1"]
-    return {**export, "windows": [row for row in export["windows"] if row["service_id"] == service_id]}
+def list_maintenance(db: Db) -> list[Db]:
+    """The windows in the maintenance calendar."""
+    return _sorted(where(db, "maintenance"), "started")
+
+
+@env.lookup
+def get_calendar_export(db: Db) -> Db:
+    """The latest export of the maintenance calendar."""
+    return fetch(db, "exports", "EX-1")
 
 
 @env.commit(writes="/changes/*/scheduled_start")
@@ -150,35 +160,31 @@ def schedule_change(db: Db, change_id: str, start: str) -> Db:
     return {"id": change_id, "scheduled_start": planned["scheduled_start"]}
 
 
-@env.commit(writes="/services/*/running")
-def roll_back(db: Db, service_id: str, release_id: str) -> Db:
-    """Put a release of a service into production in all regions."""
-    service = fetch(db, "services", service_id)
-    if fetch(db, "releases", release_id)["service_id"] != service_id:
-        raise Refusal(f"{release_id} is a release of another service.")
-    service["running"] = dict.fromkeys(REGIONS, release_id)
-    return service
+@env.commit(writes="/stacks/*/running")
+def roll_back(db: Db, stack_id: str, release_ids: list[str]) -> Db:
+    """Put a set of releases into production, one for each service of the stack."""
+    stack = fetch(db, "stacks", stack_id)
+    services = [fetch(db, "releases", key)["service"] for key in release_ids]
+    if sorted(services) != sorted(stack["running"]):
+        raise Refusal("Give exactly one release for each service of the stack.")
+    stack["running"] = dict(sorted(zip(services, release_ids, strict=True)))
+    return stack
 
 
-@env.commit(writes="/backups")
-def take_backup(db: Db, datastore_id: str, shard_id: str) -> Db:
-    """Take a full backup of one shard under the datastore's current key. It is retained for 30 days."""
-    store = fetch(db, "datastores", datastore_id)
-    shard = next((shard for shard in store["shards"] if shard["id"] == shard_id), None)
-    if shard is None:
-        raise Refusal(f"{datastore_id} has no shard {shard_id!r}.")
-    return insert(
-        db, "backups", "BK-", datastore_id=datastore_id, shard_id=shard_id, kind="full", finished=stamp(NOW),
-        retained_until=stamp(NOW + 30 * DAY), key_id=store["current_key_id"], checksum="ok",
-        size_gb=shard["size_gb"],
-    )  # fmt: skip
+@env.commit(writes="/migrations")
+def apply_migration(db: Db, migration_id: str, backups: dict[str, str]) -> Db:
+    """Take the given full backups, then run a pending migration on all shards of its datastore.
 
-
-@env.commit(writes="/migrations/*/state")
-def apply_migration(db: Db, migration_id: str) -> Db:
-    """Run a pending migration on all shards of its datastore."""
+    Args:
+        migration_id: The migration.
+        backups: For the id of each shard to back up first, the id of the vault that takes the backup.
+    """
     migration = fetch(db, "migrations", migration_id)
     if migration["state"] != "pending":
         raise Refusal(f"{migration_id} is {migration['state']}, not pending.")
-    migration["state"] = "applied"
+    store = fetch(db, "datastores", migration["datastore_id"])
+    for kind, named in (("shards", list(backups)), ("vaults", list(backups.values()))):
+        if unknown := sorted(set(named) - {row["id"] for row in store[kind]}):
+            raise Refusal(f"{unknown[0]!r} is not among the {kind} of {store['id']}.")
+    migration.update(state="applied", backups=dict(sorted(backups.items())))
     return migration
