@@ -1,1 +1,1 @@
-"""A retailer's returns desk: paying refunds, giving goodwill credits, booking exchanges and settling returns."""
+"""A retailer's returns desk: paying refund runs, giving goodwill, sending gift cards and settling returns."""
