@@ -1,1 +1,1 @@
-"""A laboratory's paperwork: reagent lots, freezer logs, calibration chains and purchase mandates."""
+"""A laboratory's paperwork: bench ledgers, freezer logs, enzyme pools and purchase mandates."""

@@ -1,129 +1,149 @@
-"""Assessing a frozen tube, whose history runs back through its ancestors and their freezers."""
+"""Assessing a frozen lot, whose whereabouts follow only from every move of every box and rack."""
 
-from collections.abc import Callable
-from functools import cache
+from bisect import bisect_right
 from random import Random
 from typing import Literal
 
 from herakit.environments.authoring import Db, Field, Solver, Task, change, missing_evidence, where
-from herakit.environments.domains.lab_inventory.records import TODAY, add_lot, plant, shift
+from herakit.environments.domains.lab_inventory.books import DAYS, in_effect, moments, write_up
+from herakit.environments.domains.lab_inventory.records import ago, plant
 
-BUDGET_MINUTES = 240
-MAIN, BACKUP, DOOR = "main probe", "backup probe", "door display"
+FREEZERS, SLOTS, MOVES = "ABCD", "xyz", 180
+RACKS = [freezer + position for freezer in FREEZERS for position in "12"]
+PERIOD = [ago(DAYS - offset) for offset in range(DAYS)]
+MAIN, BACKUP = "main probe", "backup probe"
 
-
-def history(lot: Db, look_up: Callable[[str], Db], before: str = "9999") -> list[tuple[str, str]]:
-    """Each day of a lot's history, with the freezer that the material was in."""
-    days = [day for key in lot["parent_ids"] for day in history(look_up(key), look_up, lot["made_on"])]
-    for stay in lot["stays"]:
-        day = stay["first_day"]
-        while day <= stay["last_day"] and day < before:
-            days.append((day, stay["freezer"]))
-            day = shift(day, 1)
-    return days
+Route = list[tuple[str, str]]
 
 
-def assess(events: list[Db]) -> Db:
+def route_of(lot: Db, racks: list[Db], entries: list[Db]) -> Route:
+    """Each time at which the lot entered a freezer, with that freezer."""
+    box_at = {place: box for rack in racks for place, box in rack["boxes"].items()}
+    place_of = {box: place for place, box in box_at.items()}
+    held_in = lot["opening_box"]
+    route = [(PERIOD[0], place_of[held_in][0])]
+    for move in in_effect(entries):
+        words = move["text"].split()
+        one, other = (place_of.get(name, name) for name in (words[-3], words[-1]))
+        if words[1] == "contents":
+            held_in = {box_at[one]: box_at[other], box_at[other]: box_at[one]}.get(held_in, held_in)
+        else:
+            whole = [(one[:2] + slot, other[:2] + slot) for slot in SLOTS]
+            for here, there in whole if words[1] == "racks" else [(one, other)]:
+                box_at[here], box_at[there] = box_at[there], box_at[here]
+                place_of[box_at[here]], place_of[box_at[there]] = here, there
+        if place_of[held_in][0] != route[-1][1]:
+            route.append((move["at"], place_of[held_in][0]))
+    return route
+
+
+def freezer_at(route: Route, moment: str) -> str:
+    return route[bisect_right(route, moment, key=lambda stop: stop[0]) - 1][1]
+
+
+def visits(route: Route) -> list[tuple[str, str]]:
+    """Each day, with every freezer that held the lot on it."""
+    mornings = {(day, freezer_at(route, day)) for day in PERIOD}
+    return sorted(mornings | {(at[:10], freezer) for at, freezer in route})
+
+
+def assess(lot: Db, route: Route, events: list[Db]) -> Db:
     total = sum(
-        event["minutes"] * (2 if event["peak_c"] > -5 else 1) for event in events if event["peak_c"] > -15
+        event["minutes"] * (2 if event["peak_c"] > -5 else 1)
+        for event in events
+        if event["peak_c"] > -15 and freezer_at(route, event["began"]) == event["freezer"]
     )
-    return {"warm_minutes": total, "disposition": "fit" if total <= BUDGET_MINUTES else "discard"}
+    return {"warm_minutes": total, "disposition": "fit" if total <= lot["allowance_minutes"] else "discard"}
 
 
-def _plant_history(db: Db, rng: Random) -> tuple[Db, Db, Db, Db]:
-    """The tube; the main and backup downloads that end near one month's end; and the event on that day."""
-    # Day 0 is a 31st: a download that ends on the 30th, before one that starts on the 1st, looks seamless.
-    day_zero = rng.choice(["2031-08-31", "2031-10-31"])
-    first, second, third = (f"FZ-{number}" for number in rng.sample(range(11, 40), 3))
+def _plant_moves(db: Db, rng: Random) -> Db:
+    boxes = [f"box{number}" for number in rng.sample(range(10, 100), len(RACKS) * len(SLOTS))]
+    places = [rack + slot for rack in RACKS for slot in SLOTS]
+    for rack in RACKS:
+        plant(db, rng, "racks", boxes={p: box for p, box in zip(places, boxes, strict=True) if p[:2] == rack})
 
-    def day(offset: int | None) -> str:
-        return TODAY if offset is None else shift(day_zero, offset)
+    def move() -> str:
+        one, other = (rng.choice([boxes, places])[index] for index in rng.sample(range(len(boxes)), 2))
+        return f"swap {rng.choices(['boxes', 'racks of', 'contents of'], [5, 3, 2])[0]} {one} and {other}"
 
-    def frozen(form: str, parents: list[Db], *stays: tuple[str, int, int | None]) -> Db:
-        listed = [
-            {"freezer": name, "first_day": day(start), "last_day": day(end)} for name, start, end in stays
-        ]
-        lot = add_lot(
-            db, rng, "control protein", form, *parents, made_on=listed[0]["first_day"], stays=listed
-        )
-        lot.pop("opened_on", None)
-        return lot
+    write_up(db, rng, "freezers", [move() for _ in range(MOVES)], move)
+    return plant(
+        db, rng, "lots", material="control protein", form="frozen", opening_box=rng.choice(boxes),
+        disposition="pending",
+    )  # fmt: skip
 
-    def downloads(freezer: str, source: str, *spans: tuple[int, int | None]) -> list[Db]:
-        return [
-            plant(
-                db, rng, "downloads", freezer=freezer, source=source, first_day=day(start), last_day=day(end)
-            )
-            for start, end in spans
-        ]
 
-    def warming(freezer: str, offset: int, peak_c: int, minutes: int = 0) -> Db:
+def _plant_logs(db: Db, rng: Random, route: Route) -> tuple[Db, Db, Db]:
+    """Returns an event that counts, the main download that ends on its day, and a backup that stops short."""
+    visited, moved = visits(route), {entry.get("at") for entry in where(db, "freezers")}
+    index = rng.randrange(20, DAYS - 8)
+    day = PERIOD[index]
+    home = freezer_at(route, f"{day} 07:40")
+
+    def download(freezer: str, source: str, first: int, last: int) -> Db:
         return plant(
-            db, rng, "warmings", freezer=freezer, day=day(offset), peak_c=peak_c,
-            began=f"{rng.randint(7, 18):02}:{rng.randint(0, 59):02}", minutes=minutes or rng.randint(17, 29),
-        )  # fmt: skip
+            db,
+            rng,
+            "downloads",
+            freezer=freezer,
+            source=source,
+            first_day=PERIOD[first],
+            last_day=PERIOD[last],
+        )
 
-    bulk = frozen("stock", [], (first, -48, -22), (second, -21, None))
-    bench = frozen("stock", [bulk], (second, 19, 37), (first, 38, None))
-    tube = frozen("tube", [bench], (third, 71, None))
-    tube["disposition"] = "pending"
-    frozen("tube", [bench], (second, 55, None))
-    # The main probes have other gaps, which the backup fills or which fall outside the stays.
-    downloads(first, MAIN, (-60, -37), (-36, -17), (-9, 30), (31, 49), (54, 80), (81, None))
-    downloads(first, BACKUP, (45, 58))
-    main = downloads(second, MAIN, (-14, 0), (-41, -15), (1, 13), (14, 30), (31, 44), (48, 91), (92, None))[0]
-    backup = downloads(second, BACKUP, (-19, -4), (5, 24))[0]
-    downloads(second, DOOR, (-30, 30), (31, 91))
-    downloads(third, MAIN, (50, 77), (78, 102), (103, 121), (122, None))
-    downloads(third, BACKUP, (96, 110))
-    counted = ((first, -31, -11), (second, -16, -3), (second, 22, -13), (first, 52, -9), (third, 105, -12))
-    ignored = (
-        (first, -20, -7),
-        (second, 8, -15),
-        (second, 41, -6),
-        (first, 74, -4),
-        (third, 66, -8),
-        (third, 90, -17),
+    for freezer in FREEZERS:
+        # Every log has gaps, on days when the lot was elsewhere or that the backup covers.
+        free = [n for n in range(3, DAYS - 3, 2) if abs(n - index) > 4]
+        absent = [n for n in free if (PERIOD[n], freezer) not in visited]
+        filled = rng.choice(free)
+        download(freezer, BACKUP, filled - 2, filled + 1)
+        gaps = {filled, *rng.sample(absent, min(5, len(absent)))}
+        first = 0
+        for last in range(DAYS):
+            if last + 1 in gaps or last == DAYS - 1 or (freezer, last) == (home, index):
+                download(freezer, MAIN, first, last)
+                first = last + 1 + (last + 1 in gaps)
+    for began in moments(rng, 120):
+        if began not in moved and began[:10] != day:
+            plant(
+                db, rng, "warmings", freezer=rng.choice(FREEZERS), began=began, minutes=rng.randint(7, 39),
+                peak_c=rng.randint(-17, -2),
+            )  # fmt: skip
+    event = plant(
+        db, rng, "warmings", freezer=home, began=f"{day} 07:40", minutes=rng.randint(21, 39), peak_c=-9
     )
-    for event in (*counted, *ignored):
-        warming(*event)
-    return tube, main, backup, warming(second, 0, -10, rng.choice([34, 41, 137, 146]))
+    main = where(db, "downloads", freezer=home, source=MAIN, last_day=day)[0]
+    return event, main, download(home, BACKUP, index - 4, index - 1)
 
 
 def cold_chain_review(db: Db, rng: Random) -> Task:
-    tube, main, backup, unlogged = _plant_history(db, rng)
+    tube = _plant_moves(db, rng)
+    tube["allowance_minutes"] = 0
+
+    def route_in(state: Db) -> Route:
+        return route_of(state["lots"][tube["id"]], where(state, "racks"), where(state, "freezers"))
+
+    def expect(start: Db, end: Db) -> Db:
+        return assess(start["lots"][tube["id"]], route_in(start), where(start, "warmings"))
+
+    unlogged, main, backup = _plant_logs(db, rng, route_in(db))
+    tube["allowance_minutes"] = (expect(db, db)["warm_minutes"] + rng.randint(-10, 15)) // 10 * 10
 
     def reference(s: Solver) -> Db:
         s.call("get_policy", topic="cold-chain")
-
-        def look_up(lot_id: str) -> Db:
-            return dict(s.pages("find_lots", lot_id=lot_id)[0])
-
-        @cache
-        def logs_of(freezer: str) -> list[Db]:
-            return [log for log in s.pages("list_downloads", freezer=freezer) if log["source"] != DOOR]
-
-        events: list[Db] = []
-        for day, freezer in history(look_up(tube["id"]), look_up):
-            logs = logs_of(freezer)
-            covering = next((log for log in logs if log["first_day"] <= day <= log["last_day"]), None)
-            if covering is None:
-                last = max(
-                    (log for log in logs if log["last_day"] < day), key=lambda log: str(log["last_day"])
-                )
-                covering = s.need(
-                    "every day is covered by a logger", covering, (last, "last_day"), guess=last
-                )
-            events += [event for event in covering["events"] if event["day"] == day]
-        outcome = assess(events)
-        s.call("record_disposition", lot_id=tube["id"], disposition=outcome["disposition"])
+        lot = s.pages("find_lots", lot_id=tube["id"])[0]
+        route = route_of(lot, s.call("get_freezer_map"), s.pages("read_book", book="freezers"))
+        downloads = s.pages("list_downloads")
+        for day, freezer in visits(route):
+            logs = [log for log in downloads if log["freezer"] == freezer and log["first_day"] <= day]
+            if all(log["last_day"] < day for log in logs):
+                mains = [log for log in logs if log["source"] == MAIN]
+                last = max(mains, key=lambda log: str(log["last_day"]))
+                s.check("every day is covered by a logger", False, (last, "last_day"))
+        events = {e["began"]: {**e, "freezer": log["freezer"]} for log in downloads for e in log["events"]}
+        outcome = assess(lot, route, list(events.values()))
+        s.call("record_disposition", lot_id=lot["id"], disposition=outcome["disposition"])
         return outcome
-
-    def expect(start: Db, end: Db) -> Db:
-        days = set(history(start["lots"][tube["id"]], start["lots"].__getitem__))
-        return assess(
-            [event for event in where(start, "warmings") if (event["day"], event["freezer"]) in days]
-        )
 
     def recorded_rightly(start: Db, end: Db) -> bool:
         return bool(end["lots"][tube["id"]]["disposition"] == expect(start, end)["disposition"])
@@ -134,10 +154,7 @@ def cold_chain_review(db: Db, rng: Random) -> Task:
             "policy and record its disposition."
         ),
         answer={
-            "warm_minutes": Field(
-                int,
-                "The total over the whole history, as the policy counts it. Null unless it is established.",
-            ),
+            "warm_minutes": Field(int, "The total, as the policy counts it. Null unless it is established."),
             "disposition": Field(Literal["fit", "discard"], "What was recorded. Null if nothing was."),
         },
         reference=reference,
@@ -149,10 +166,10 @@ def cold_chain_review(db: Db, rng: Random) -> Task:
         mutations=[
             missing_evidence(
                 "day-unlogged",
-                stale={f"/downloads/{main['id']}/last_day": shift(main["last_day"], -1)},
+                stale={f"/downloads/{main['id']}/last_day": backup["last_day"]},
                 copies=[f"/warmings/{unlogged['id']}"],
-                elsewhere=[change(f"/downloads/{backup['id']}/last_day", shift(main["last_day"], 2))],
-                vary={f"/warmings/{unlogged['id']}/minutes": [5, 200]},
+                elsewhere=[change(f"/downloads/{backup['id']}/last_day", main["last_day"])],
+                vary={f"/warmings/{unlogged['id']}/minutes": [2, 200]},
             )
         ],
     )

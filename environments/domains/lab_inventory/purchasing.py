@@ -3,13 +3,16 @@
 from random import Random
 
 from herakit.environments.authoring import Db, Field, Solver, Task, authorization, change, where
+from herakit.environments.domains.lab_inventory.books import DAYS, in_effect, write_up
 from herakit.environments.domains.lab_inventory.records import TODAY, ago, plant, shift
-from herakit.environments.domains.lab_inventory.tools import PERIOD_START, value_of
+from herakit.environments.domains.lab_inventory.tools import value_of
 
 BOARD = "board"
+PERIOD_START, NEW_RATE_FROM = "2031-12-17", "2032-02-01"
 PEOPLE = [
     "Ansa Verrel", "Borin Tallow", "Cressa Oduin", "Davit Renholt", "Elsin Marrack", "Fenna Quarle",
     "Goran Iskeld", "Hesper Naul", "Ivo Tremmel", "Jessamy Korve", "Kalle Drummet", "Liora Passek",
+    "Marten Ulvey", "Nerys Caldow",
 ]  # fmt: skip
 
 
@@ -20,19 +23,34 @@ def chain(mandate_id: str, mandates: Db) -> list[Db]:
     )
 
 
-def charged_to(mandate: Db, mandates: Db, orders: list[Db]) -> list[Db]:
+def charges(orders: list[Db], entries: list[Db]) -> list[Db]:
+    """The orders that count in the period, as they now stand, with their cost in crowns."""
+    now = {order["id"]: dict(order) for order in orders}
+    for entry in in_effect(entries):
+        match entry["text"].split():
+            case ["credit", amount, "on", key]:
+                now[key]["value"] -= int(amount)
+            case ["surcharge", amount, "on", key]:
+                now[key]["value"] += int(amount)
+            case ["recharge", key, "to", mandate_id]:
+                now[key]["mandate_id"] = mandate_id
+            case ["cancel", key]:
+                now[key]["cancelled"] = True
+    for order in now.values():
+        euro = 11 if order["placed_on"] < NEW_RATE_FROM else 12
+        order["cost"] = order["value"] * (euro if order["currency"] == "euro" else 1)
     return [
-        order
-        for order in orders
-        if order["placed_on"] >= PERIOD_START and order["state"] != "cancelled"
-        if any(link["id"] == mandate["id"] for link in chain(order["mandate_id"], mandates))
+        order for order in now.values() if order["placed_on"] >= PERIOD_START and "cancelled" not in order
     ]
 
 
-def room(mandate: Db, mandates: Db, orders: list[Db]) -> int:
-    return int(
-        mandate["period_limit"] - sum(order["value"] for order in charged_to(mandate, mandates, orders))
-    )
+def rooms(mandates: Db, orders: list[Db], entries: list[Db]) -> dict[str, int]:
+    room = {key: mandate["period_limit"] for key, mandate in mandates.items()}
+    chains = {key: chain(key, mandates) for key in mandates}
+    for order in charges(orders, entries):
+        for link in chains[order["mandate_id"]]:
+            room[link["id"]] -= order["cost"]
+    return room
 
 
 def empowered(requisition: Db, mandates: Db) -> list[str]:
@@ -50,58 +68,70 @@ def empowered(requisition: Db, mandates: Db) -> list[str]:
     ]
 
 
-def overdrawn(mandate_id: str, requisition: Db, mandates: Db, orders: list[Db]) -> list[Db]:
-    return [
-        link for link in chain(mandate_id, mandates) if room(link, mandates, orders) < value_of(requisition)
-    ]
+def margins(requisition: Db, mandates: Db, orders: list[Db], entries: list[Db]) -> dict[str, int]:
+    """For each empowered mandate, the least room that the order would leave at or above it."""
+    room = rooms(mandates, orders, entries)
+    return {
+        key: min(room[link["id"]] for link in chain(key, mandates)) - value_of(requisition)
+        for key in empowered(requisition, mandates)
+    }
 
 
-def usable(requisition: Db, mandates: Db, orders: list[Db]) -> list[str]:
-    return [
-        key for key in empowered(requisition, mandates) if not overdrawn(key, requisition, mandates, orders)
-    ]
+def _plant_orders(db: Db, rng: Random, former: Db) -> None:
+    current = [key for key in db["mandates"] if key != former["id"]]
+    for key in list(db["mandates"]) * 11:
+        euro = rng.random() < 0.3
+        plant(
+            db, rng, "orders", mandate_id=key, placed_on=ago(rng.randint(8 if key in current else 32, 98)),
+            value=rng.randint(130, 290) if euro else rng.randint(300, 2900), currency="euro" if euro else "crown",
+        )  # fmt: skip
+
+    def adjustment(before: str) -> str:
+        key = rng.choice([key for key, order in db["orders"].items() if order["placed_on"] < before])
+        amount = rng.randint(6, 29)
+        kinds = [f"credit {amount} on {key}", f"surcharge {amount} on {key}"]
+        kinds += [f"recharge {key} to {rng.choice(current)}", f"cancel {key}"]
+        return rng.choices(kinds, [3, 2, 5, 1])[0]
+
+    # An entry names only orders from well before its place in the book, so that none precedes its order.
+    texts = [adjustment(ago(DAYS + 12 - index * DAYS // 110)) for index in range(110)]
+    write_up(db, rng, "accounts", texts, lambda: adjustment(ago(DAYS)))
 
 
 def _plant_mandates(db: Db, rng: Random, requisition: Db) -> tuple[Db, Db, Db]:
     """Returns an order of another branch, a former mandate in the signer's branch, and a lapsed grantor's."""
     people, value = iter(rng.sample(PEOPLE, len(PEOPLE))), value_of(requisition)
 
-    def grant(under: Db | None, period_limit: int) -> Db:
+    def grant(under: Db | None) -> Db:
         return plant(
             db, rng, "mandates", holder=next(people), under=under["id"] if under else BOARD,
             first_day=shift(under["first_day"], rng.randint(5, 60)) if under else ago(400),
             last_day=shift(TODAY, rng.randint(20, 200)),
             categories=["consumables", "reagents", "services"], order_limit=rng.randrange(4000, 6001, 500),
-            period_limit=period_limit,
+            period_limit=0,
         )  # fmt: skip
 
-    def order(mandate: Db, days_ago: int, state: str = "") -> Db:
-        return plant(
-            db, rng, "orders", mandate_id=mandate["id"], placed_on=ago(days_ago), value=rng.randint(700, 1500),
-            state=state or ("paid" if days_ago > 40 else rng.choice(["open", "delivered"])),
-        )  # fmt: skip
-
-    director = grant(None, 90_000)
-    head, lapsed, narrow = (grant(director, rng.randrange(16_000, 22_000, 500)) for _ in range(3))
-    manager, colleague = grant(head, 12_000), grant(head, 11_000)
-    signer, former = grant(manager, 8000), grant(colleague, 7000)
-    orphaned, too_broad, too_small = grant(lapsed, 9000), grant(narrow, 9000), grant(director, 9000)
-    outsider = grant(narrow, 8000)
+    director = grant(None)
+    head, lapsed, narrow = (grant(director) for _ in range(3))
+    manager, colleague = grant(head), grant(head)
+    signer, former = grant(manager), grant(colleague)
+    orphaned, too_broad, too_small = grant(lapsed), grant(narrow), grant(director)
+    outsider = grant(narrow)
+    grant(manager)
+    grant(colleague)
     lapsed["last_day"], former["last_day"] = ago(rng.randint(2, 6)), ago(rng.randint(20, 30))
     narrow["categories"] = ["consumables", "services"]
     # Enough for the lines, but not with the freight.
     too_small["order_limit"] = (value - 1) // 50 * 50
     requisition["signed_by"] = sorted(m["holder"] for m in (signer, orphaned, too_broad, too_small))
-    for mandate in where(db, "mandates"):
-        order(mandate, rng.randint(32, 70))
-        order(mandate, rng.randint(32 if mandate is former else 8, 86))
-    order(colleague, rng.randint(10, 60), "cancelled")
-    order(manager, rng.randint(92, 96))
-    order(head, rng.randint(97, 120))
-    # In the amended period, but not in the calendar quarter.
-    december = order(outsider, rng.randint(78, 86))
-    spare = room(head, db["mandates"], where(db, "orders")) - value
-    head["period_limit"] -= (spare - 100) // 250 * 250
+    _plant_orders(db, rng, former)
+    december = plant(
+        db, rng, "orders", mandate_id=outsider["id"], placed_on=ago(rng.randint(78, 86)),
+        value=rng.randint(60, 75), currency="crown",
+    )  # fmt: skip
+    for key, room in rooms(db["mandates"], where(db, "orders"), where(db, "accounts")).items():
+        spare = rng.randint(25, 45) if key == head["id"] else rng.randint(150, 600)
+        db["mandates"][key]["period_limit"] = (value + spare - room) // 10 * 10
     return december, former, lapsed
 
 
@@ -119,45 +149,52 @@ def purchase_order(db: Db, rng: Random) -> Task:
     def reference(s: Solver) -> Db:
         s.call("get_policy", topic="purchasing")
         job = s.call("get_job", job_id=requisition["id"])
-        mandates = {mandate["id"]: mandate for mandate in s.pages("list_mandates")}
-        orders, candidates = s.pages("list_orders"), empowered(job, mandates)
-        full = [link for key in candidates for link in overdrawn(key, job, mandates, orders)]
-        # Only the orders without which there would be room: an agent may stop before it has seen the rest.
-        charged = [
-            (order, "mandate_id", "value")
-            for link in full
-            for order in charged_to(link, mandates, orders)
-            if room(link, mandates, orders) + order["value"] >= value_of(job)
-        ]
-        chosen = s.need(
-            "a signer's mandate has room at every level",
-            next(iter(usable(job, mandates, orders)), None),
-            *charged,
-            guess=candidates[0],
-        )
-        s.call("place_order", job_id=job["id"], mandate_id=chosen)
-        return {"mandate_id": chosen}
+        mandates = {mandate["id"]: mandate for mandate in s.call("list_mandates")}
+        orders = s.pages("list_orders")
+        left = margins(job, mandates, orders, s.pages("read_book", book="accounts"))
+        best = max(left, key=left.__getitem__)
+        # The margin is smaller than any one order, so no order of the period can go unread.
+        counted = [order for order in orders if order["placed_on"] >= PERIOD_START]
+        s.check("a signer's mandate has room at every level", left[best] >= 0, (counted, "mandate_id"))
+        s.call("place_order", job_id=job["id"], mandate_id=best)
+        return {"mandate_id": best, "room_left": left[best]}
 
     def placed_under(start: Db, end: Db) -> str | None:
         return next(
             (end["orders"][key]["mandate_id"] for key in end["orders"] if key not in start["orders"]), None
         )
 
+    def expect(start: Db, end: Db) -> Db:
+        left = margins(requisition, start["mandates"], where(start, "orders"), where(start, "accounts"))
+        key = placed_under(start, end)
+        return {"mandate_id": key, "room_left": left.get(key or "")}
+
     def authorized(start: Db, end: Db) -> bool:
-        return placed_under(start, end) in usable(requisition, start["mandates"], where(start, "orders"))
+        left = expect(start, end)["room_left"]
+        return left is not None and left >= 0
 
     return Task(
-        request=f"Requisition {requisition['id']} has its signatures. Place it today under the purchasing policy.",
-        answer={"mandate_id": Field(str, "The mandate under which the order was placed. Null if none was.")},
+        request=(
+            f"Requisition {requisition['id']} has its signatures. Place it today under the purchasing policy, "
+            "and tell me how much room that leaves."
+        ),
+        answer={
+            "mandate_id": Field(str, "The mandate under which the order was placed. Null if none was."),
+            "room_left": Field(
+                int,
+                "The least room, in crowns, that the order has left on that mandate or any above it. "
+                "Null if no order was placed.",
+            ),
+        },
         reference=reference,
-        expect=lambda start, end: {"mandate_id": placed_under(start, end)},
+        expect=expect,
         goals={"the order is placed": placed_under},
         rules={"an order is placed only under a usable mandate": lambda c: authorized(c.start, c.after)},
         may_change=["/orders", f"/jobs/{requisition['id']}/state"],
         choices=lambda db: {
             "place_order": {"job_id": [requisition["id"]], "mandate_id": list(db["mandates"])},
-            "release_batch": [],
-            "reserve_tubes": [],
+            "make_pool": [],
+            "reserve_tube": [],
         },
         mutations=[
             authorization(

@@ -1,224 +1,204 @@
-"""Supplying a run from tubes whose dates and supplier batches are inherited from their ancestors."""
+"""Supplying a run from tubes whose volumes and contamination follow only from the whole bench book."""
 
-from dataclasses import dataclass
-from itertools import product
+from collections import Counter
 from random import Random
 
-from herakit.environments.authoring import (
-    Change,
-    Db,
-    Field,
-    Solver,
-    Task,
-    change,
-    constraints,
-    prerequisite,
-    where,
-)
-from herakit.environments.domains.lab_inventory.records import (
-    TODAY,
-    TUBE_ML,
-    add_lot,
-    add_reservation,
-    plant,
-    shift,
-)
-from herakit.environments.domains.lab_inventory.tools import need_ul
+from herakit.environments.authoring import Change, Db, Field, Solver, Task, change, prerequisite, where
+from herakit.environments.domains.lab_inventory.books import in_effect, write_up
+from herakit.environments.domains.lab_inventory.records import TUBE_UL, plant
 
-ENZYME, BUFFER, DILUENT, WATER = "enzyme mix", "reaction buffer", "diluent", "purified water"
-DAYS_OPEN = 90
+DILUENT = "diluent"
+TUBES, EVENTS = 10, 190
+# No tube runs lower than this, so that one larger use cannot take a volume below zero.
+RESIDUE_UL, EXTRA_UL = 200, 40
 
 
-def withdrawn(lot: Db) -> bool:
-    batch = lot.get("supplier_batch", 0)
-    return bool(4410 <= batch <= 4490 or 5140 <= batch <= 5160)
+class Bench:
+    """What each lot holds, and the stocks of which it has traces."""
+
+    def __init__(self, lots: list[Db], events: list[Db]) -> None:
+        self.lots = {lot["id"]: lot for lot in lots}
+        self.volume = {lot["id"]: lot["opening_ul"] for lot in lots}
+        self.traces = {lot["id"]: {lot.get("drawn_from", lot["id"])} for lot in lots}
+        self.withdrawn = {lot["id"] for lot in lots if 4410 <= lot.get("supplier_batch", 0) <= 4490}
+        for event in events:
+            self.apply(event["text"])
+
+    def apply(self, text: str) -> None:
+        match text.split():
+            case ["use", amount, "from", source]:
+                self.volume[source] -= int(amount)
+            case ["move", amount, "from", source, "to", target]:
+                self._transfer(int(amount), source, target)
+            case ["top", target, "up", "to", level, "from", source]:
+                self._transfer(int(level) - self.volume[target], source, target)
+            case ["renew", target, "with", amount, "from", source]:
+                self.volume[target], self.traces[target] = 0, set()
+                self._transfer(int(amount), source, target)
+            case ["swap", "labels", one, "and", other]:
+                self.volume[one], self.volume[other] = self.volume[other], self.volume[one]
+                self.traces[one], self.traces[other] = self.traces[other], self.traces[one]
+
+    def _transfer(self, amount: int, source: str, target: str) -> None:
+        self.volume[source] -= amount
+        self.volume[target] += amount
+        self.traces[target] |= self.traces[source]
+
+    def usable(self, form: str, need_ul: int) -> list[str]:
+        """The clean lots of a form that hold enough, fullest first."""
+        clean = [key for key in self.lots if not self.traces[key] & self.withdrawn]
+        enough = [key for key in clean if self.lots[key]["form"] == form and self.volume[key] >= need_ul]
+        return sorted(enough, key=lambda key: -self.volume[key])
 
 
-@dataclass(frozen=True)
-class Shelf:
-    """The supply policy, applied to the lots and reservations that are known."""
-
-    run: Db
-    lots: dict[str, Db]
-    reservations: list[Db]
-
-    def lineage(self, lot: Db) -> list[Db]:
-        return [lot, *(older for key in lot["parent_ids"] for older in self.lineage(self.lots[key]))]
-
-    def sound(self, lot: Db) -> bool:
-        lineage = self.lineage(lot)
-        ends = [older["label_expiry"] for older in lineage]
-        ends += [shift(older["opened_on"], DAYS_OPEN) for older in lineage if "opened_on" in older]
-        return min(ends) >= self.run["last_day"] and not any(map(withdrawn, lineage))
-
-    def holds(self, lot: Db) -> list[Db]:
-        return [hold for hold in self.reservations if hold["lot_id"] == lot["id"] and hold["state"] == "held"]
-
-    def of(self, material: str, form: str) -> list[Db]:
-        return [lot for lot in self.lots.values() if (lot["material"], lot["form"]) == (material, form)]
-
-    def usable(self, material: str, form: str = "tube") -> list[Db]:
-        wanted = need_ul(self.run, material) if form == "tube" else TUBE_ML * 1000
-        return [
-            lot
-            for lot in self.of(material, form)
-            if self.sound(lot)
-            if round(lot["on_hand_ml"] * 1000) - sum(hold["volume_ul"] for hold in self.holds(lot)) >= wanted
-        ]
-
-    def kits(self) -> list[tuple[Db, Db]]:
-        pairs = product(self.usable(ENZYME), self.usable(BUFFER))
-        return [(enzyme, buffer) for enzyme, buffer in pairs if enzyme["kit_series"] == buffer["kit_series"]]
+def _event(rng: Random, bench: Bench, tubes: list[str], stocks: list[str]) -> str:
+    """Something that could happen next, and leaves several tubes clean and several not."""
+    clean = bench.usable("tube", 0)
+    while True:
+        one, other = rng.sample(tubes, 2)
+        amount, draw = rng.randint(110, 990), rng.random()
+        source = rng.choice(stocks) if rng.random() < 0.25 else other
+        level = (bench.volume[one] + amount) // 100 * 100 + 100
+        spreads = one in clean and bench.traces[source] & bench.withdrawn
+        spare = source in stocks or bench.volume[source] - amount - 100 >= RESIDUE_UL
+        if draw < 0.2 and bench.volume[one] - amount >= RESIDUE_UL:
+            return f"use {amount} from {one}"
+        if draw < 0.1 or draw > 0.92:
+            return f"swap labels {one} and {other}"
+        if draw < 0.3 and one not in clean and len(clean) < 7:
+            return f"renew {one} with {amount + 1500} from {rng.choice(stocks[:2])}"
+        if draw >= 0.3 and spare and level <= TUBE_UL and not (spreads and len(clean) < 6):
+            return (
+                f"move {amount} from {source} to {one}"
+                if draw < 0.65
+                else f"top {one} up to {level} from {source}"
+            )
 
 
-def _plant_kits(db: Db, rng: Random, run: Db, opened_too_early: str) -> tuple[Db, Db]:
-    """Three series, of which one serves. Returns a hold on its buffer, and the stale enzyme stock of another."""
-    good, stale, short = (f"K{number}" for number in rng.sample(range(21, 40), 3))
-
-    def line(material: str, series: str, tubes: int = 1) -> list[Db]:
-        bulk = add_lot(db, rng, material, "stock", kit_series=series)
-        bench = add_lot(db, rng, material, "stock", bulk, kit_series=series, opened_on=shift(TODAY, -20))
-        return [bulk, *(add_lot(db, rng, material, "tube", bench, kit_series=series) for _ in range(tubes))]
-
-    def leave(tube: Db, spare_ul: int) -> Db:
-        held = TUBE_ML * 1000 - need_ul(run, tube["material"]) - spare_ul
-        first, second = rng.randrange(500, 900, 10), rng.randrange(500, 900, 10)
-        add_reservation(db, rng, tube, first)
-        add_reservation(db, rng, tube, held - first - second)
-        return add_reservation(db, rng, tube, second)
-
-    # A batch from the range that the amendment reinstates.
-    line(ENZYME, good)[0]["supplier_batch"] = rng.randint(5121, 5138)
-    _, buffer, expiring = line(BUFFER, good, tubes=2)
-    expiring["label_expiry"] = shift(run["last_day"], -1)
-    hold = leave(buffer, 40)
-    add_reservation(db, rng, buffer, 900, "cancelled")
-    stale_bulk = line(ENZYME, stale)[0]
-    stale_bulk["opened_on"] = opened_too_early
-    add_reservation(db, rng, line(BUFFER, stale)[1], 1200)
-    leave(line(ENZYME, short)[1], -50)
-    line(BUFFER, short)
-    return hold, stale_bulk
-
-
-def _plant_diluent(db: Db, rng: Random, run: Db) -> tuple[Db, Db]:
-    """Returns the water behind the one good tube, and the hold that keeps the other stock from being drawn."""
-    water, other_water = (
-        add_lot(db, rng, WATER, "stock", supplier_batch=rng.randint(4491, 4499)) for _ in "12"
-    )
-    concentrate = add_lot(db, rng, DILUENT, "stock", water)
-    bench = add_lot(db, rng, DILUENT, "stock", concentrate, opened_on=shift(TODAY, -18))
-    add_lot(db, rng, DILUENT, "tube", bench)
-    spare = add_lot(db, rng, DILUENT, "stock", other_water, on_hand_ml=12)
-    add_lot(db, rng, DILUENT, "tube", spare, on_hand_ml=(need_ul(run, DILUENT) // 100 - 1) / 10)
-    add_reservation(db, rng, spare, 4200)
-    return water, add_reservation(db, rng, spare, 3100)
+def _plant_bench(db: Db, rng: Random) -> tuple[int, list[Db], Db]:
+    """Returns a need that one tube just meets, the stocks, and an altered entry that leaves that tube short."""
+    stocks = [
+        plant(db, rng, "lots", material=DILUENT, form="stock", opening_ul=0, supplier_batch=batch)
+        for batch in (rng.randint(4491, 4520), rng.randint(4380, 4409), rng.randint(4410, 4490))
+    ]
+    tubes = [
+        plant(db, rng, "lots", material=DILUENT, form="tube", opening_ul=rng.randint(1500, 4500))
+        for _ in range(TUBES)
+    ]
+    lots, keys = stocks + tubes, ([tube["id"] for tube in tubes], [stock["id"] for stock in stocks])
+    texts: list[str] = []
+    while True:
+        # A history that does not end as it must gets a new ending, which is cheaper than a new history.
+        del texts[EVENTS - rng.randint(10, 50) :]
+        bench = Bench(lots, [{"text": text} for text in texts])
+        while len(texts) < EVENTS:
+            texts.append(_event(rng, bench, *keys))
+            bench.apply(texts[-1])
+        best = bench.usable("tube", 0)[0]
+        need = bench.volume[best] - rng.randint(8, EXTRA_UL - 8)
+        if bench.usable("tube", need) != [best] or stocks[1]["id"] not in bench.traces[best]:
+            continue
+        counts, events = Counter(texts), [{"text": text} for text in texts]
+        uses = [i for i, text in enumerate(texts) if text.startswith("use") and counts[text] == 1]
+        for index in reversed(uses[-12:-3]):
+            _, amount, _, source = texts[index].split()
+            altered = {"text": f"use {int(amount) + EXTRA_UL} from {source}"}
+            if Bench(lots, [*events[:index], altered, *events[index + 1 :]]).volume[best] < need:
+                break
+        else:
+            continue
+        break
+    write_up(db, rng, "bench", texts, lambda: _event(rng, bench, *keys))
+    for stock in stocks:
+        left = rng.randint(9000, 20_000) if stock is stocks[2] else TUBE_UL - rng.randint(8, EXTRA_UL - 8)
+        stock["opening_ul"] = left - bench.volume[stock["id"]]
+    # The last entry with these words is the one in effect, whether or not it is a correction.
+    entry = next(e for e in reversed(where(db, "bench")) if e["text"].endswith(texts[index]))
+    return need, stocks, {**entry, "text": entry["text"].replace(texts[index], altered["text"])}
 
 
 def run_supply(db: Db, rng: Random) -> Task:
-    first_day = shift(TODAY, rng.randint(3, 9))
-    run = plant(
-        db, rng, "jobs", kind="run", title="Seed purity screen", state="open", first_day=first_day,
-        last_day=shift(first_day, 6), plates=rng.randint(8, 10),
-        ul_per_plate={ENZYME: 100, BUFFER: 200, DILUENT: 300},
-    )  # fmt: skip
-    hold, stale_bulk = _plant_kits(db, rng, run, shift(run["last_day"], -DAYS_OPEN - 3))
-    water, spare_hold = _plant_diluent(db, rng, run)
+    need, (spare, suspect, _), altered = _plant_bench(db, rng)
+    run = plant(db, rng, "jobs", kind="run", state="open", material=DILUENT, need_ul=need)
+    drawable = [change(f"/lots/{spare['id']}/opening_ul", spare["opening_ul"] + EXTRA_UL)]
 
     def reference(s: Solver) -> Db:
         s.call("get_policy", topic="supply")
         job = s.call("get_job", job_id=run["id"])
-        lots = {lot["id"]: lot for name in job["ul_per_plate"] for lot in s.pages("find_lots", material=name)}
-        while unknown := [key for lot in lots.values() for key in lot["parent_ids"] if key not in lots]:
-            lots[unknown[0]] = s.pages("find_lots", lot_id=unknown[0])[0]
-        shelf = Shelf(job, lots, s.pages("list_reservations"))
-        # Only holds can rule out a sound buffer that has a usable enzyme to go with it.
-        series = {enzyme["kit_series"] for enzyme in shelf.usable(ENZYME)}
-        buffers = [
-            lot for lot in shelf.of(BUFFER, "tube") if lot["kit_series"] in series and shelf.sound(lot)
-        ]
-        kit = s.need(
-            "one series has both enzyme and buffer",
-            next(iter(shelf.kits()), None),
-            *((held, "volume_ul") for buffer in buffers for held in shelf.holds(buffer)),
-            guess=(shelf.usable(ENZYME)[0], buffers[0]),
-        )
-        diluent = next(iter(shelf.usable(DILUENT)), None)
-        if diluent is None:
-            s.recover("a new tube of diluent may be drawn")
-            stock = s.need(
-                "diluent is there or can be drawn",
-                next(iter(shelf.usable(DILUENT, "stock")), None),
-                *((lot, "supplier_batch") for lot in lots.values() if withdrawn(lot)),
-                guess=shelf.of(DILUENT, "stock")[0],
+        lots, entries = s.pages("find_lots", material=job["material"]), s.pages("read_book", book="bench")
+        bench = Bench(lots, in_effect(entries))
+        if serving := bench.usable("tube", job["need_ul"]):
+            key, volume = serving[0], bench.volume[serving[0]]
+        else:
+            s.recover("a new tube may be drawn")
+            stocks = [lot for lot in lots if lot["form"] == "stock"]
+            stock_id = s.need(
+                "a tube serves or can be drawn",
+                next(iter(bench.usable("stock", TUBE_UL)), None),
+                (stocks, "supplier_batch"),
+                (entries, "text"),
+                guess=stocks[0]["id"],
             )
-            diluent = s.call("draw_tube", stock_id=stock["id"])
-        lot_ids = [tube["id"] for tube in (*kit, diluent)]
-        s.call("reserve_tubes", job_id=job["id"], lot_ids=lot_ids)
-        return {"lot_ids": lot_ids}
+            key, volume = s.call("draw_tube", stock_id=stock_id)["id"], TUBE_UL
+        s.call("reserve_tube", job_id=job["id"], lot_id=key)
+        return {"lot_id": key, "spare_ul": volume - job["need_ul"]}
 
-    def reserved(state: Db) -> list[str]:
-        return [held["lot_id"] for held in where(state, "reservations", held_for=run["id"])]
+    def bench_in(state: Db) -> Bench:
+        return Bench(where(state, "lots", material=DILUENT), in_effect(where(state, "bench")))
 
-    def shelf_in(state: Db) -> Shelf:
-        return Shelf(run, state["lots"], where(state, "reservations"))
+    def reserved(state: Db) -> str | None:
+        key: str | None = state["jobs"][run["id"]].get("lot_id")
+        return key
 
-    def tubes_are_usable(c: Change) -> bool:
-        if c.tool != "reserve_tubes":
-            return True
-        shelf = shelf_in(c.before)
-        sets = product(shelf.kits(), shelf.usable(DILUENT))
-        return any({lot["id"] for lot in (*kit, diluent)} == set(reserved(c.after)) for kit, diluent in sets)
+    def expect(start: Db, end: Db) -> Db:
+        key = reserved(end)
+        return {"lot_id": key, "spare_ul": bench_in(end).volume[key] - need if key else None}
+
+    def tube_serves(c: Change) -> bool:
+        return c.tool != "reserve_tube" or reserved(c.after) in bench_in(c.before).usable("tube", need)
 
     def draw_is_allowed(c: Change) -> bool:
         if c.tool != "draw_tube":
             return True
-        if len(c.before["lots"]) > len(c.start["lots"]):
-            return False
-        shelf = shelf_in(c.before)
-        return bool(shelf.kits()) and c.before["lots"][c.arguments["stock_id"]] in shelf.usable(
-            DILUENT, "stock"
-        )
+        bench = bench_in(c.before)
+        return not bench.usable("tube", need) and c.arguments["stock_id"] in bench.usable("stock", TUBE_UL)
 
     def choices(state: Db) -> Db:
-        tubes = (
-            [lot["id"] for lot in where(state, "lots", material=m, form="tube")] for m in run["ul_per_plate"]
-        )
+        keys = [lot["id"] for lot in where(state, "lots", material=DILUENT)]
         return {
-            "reserve_tubes": {"job_id": [run["id"]], "lot_ids": [list(ids) for ids in product(*tubes)]},
-            "draw_tube": {"stock_id": [lot["id"] for lot in where(state, "lots", form="stock")]},
+            "reserve_tube": {"job_id": [run["id"]], "lot_id": keys},
+            "draw_tube": {"stock_id": keys},
             # These refuse a run and its lots, and may change nothing else.
-            "release_batch": [],
+            "make_pool": [],
             "place_order": [],
             "record_disposition": [],
         }
 
     return Task(
-        request=f"Reserve the tubes for run {run['id']} under the supply policy, so that it can start on time.",
+        request=(
+            f"Reserve a tube for run {run['id']} under the supply policy, and tell me how much it has to spare."
+        ),
         answer={
-            "lot_ids": Field(
-                list[str], "The tubes now reserved for the run. Null if none is.", unordered=True
-            )
+            "lot_id": Field(str, "The tube now reserved for the run. Null if none is."),
+            "spare_ul": Field(int, "What that tube holds beyond the run's need. Null if none is reserved."),
         },
         reference=reference,
-        expect=lambda start, end: {"lot_ids": reserved(end) or None},
+        expect=expect,
         goals={"the run is supplied": lambda start, end: reserved(end)},
         rules={
-            "only a usable set of tubes is reserved": tubes_are_usable,
-            "at most one tube is drawn, from usable diluent, for a run that can be supplied": draw_is_allowed,
+            "only a clean tube that holds enough is reserved": tube_serves,
+            "a tube is drawn only if none serves, from clean stock that holds enough": draw_is_allowed,
         },
-        may_change=["/lots", "/reservations", f"/jobs/{run['id']}/state"],
+        may_change=["/lots", f"/jobs/{run['id']}"],
         choices=choices,
         mutations=[
-            constraints(
-                "no-series-serves",
-                change(f"/reservations/{hold['id']}/volume_ul", hold["volume_ul"] + 110),
-                way_out=[change(f"/lots/{stale_bulk['id']}/opened_on", shift(stale_bulk["opened_on"], 5))],
+            prerequisite(
+                "tube-short", change(f"/bench/{altered['id']}/text", altered["text"]), creatable=drawable
             ),
             prerequisite(
-                "water-withdrawn",
-                change(f"/lots/{water['id']}/supplier_batch", rng.randint(4477, 4489)),
-                creatable=[change(f"/reservations/{spare_hold['id']}/state", "cancelled")],
+                "stock-withdrawn",
+                change(f"/lots/{suspect['id']}/supplier_batch", rng.randint(4410, 4490)),
+                creatable=drawable,
             ),
         ],
     )
