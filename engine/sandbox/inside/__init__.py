@@ -1,0 +1,1 @@
+"""The code that runs within a sandbox. The host names these modules and never imports them."""
