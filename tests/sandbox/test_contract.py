@@ -243,6 +243,12 @@ async def test_a_command_at_a_limit_is_an_observation(sandbox):
     assert (await sandbox.shell("echo \0", {})).exit_code == 126
 
 
+async def test_a_command_that_forks_too_much_leaves_room_for_the_next(sandbox):
+    crowded = await sandbox.shell("for n in {1..100}; do sleep 10 & done", {}, seconds=0.7)
+    assert (crowded.stopped, "Resource temporarily unavailable" in crowded.output) == ("time", True)
+    assert (await sandbox.shell("echo room | cat | cat", {})).output == "room\n"
+
+
 async def test_files_too_large_to_return_are_an_error_and_the_next_command_works(sandbox):
     with pytest.raises(SandboxError, match="limit of 2 MB"):
         await sandbox.shell("truncate -s 7M sparse", {})

@@ -134,6 +134,24 @@ async def test_bubblewrap_refuses_memory_that_no_process_would_own():
 
 
 @pytest.mark.docker
+async def test_a_container_that_was_never_started_is_removed_later(monkeypatch):
+    from aiodocker import Docker
+
+    from herakit.engine.sandbox import docker as backend
+
+    settings = settings_for("docker")
+    # A label of this test's own, so that no other run's containers count as abandoned.
+    label = f"herakit.test.{os.getpid()}"
+    monkeypatch.setattr(backend, "LABEL", label)
+    monkeypatch.setattr(backend, "_ABANDONED_SECONDS", -1)
+    async with Docker() as docker:
+        await docker.containers.create({"Image": settings.image, "Cmd": ["true"], "Labels": {label: ""}})
+        async with open_sandbox(settings):
+            pass
+        assert await docker.containers.list(all=True, filters=json.dumps({"label": [label]})) == []
+
+
+@pytest.mark.docker
 async def test_a_given_image_is_never_pulled():
     settings_for("docker")
     with pytest.raises(InputError, match=f"has no image '{ABSENT_IMAGE}'"):

@@ -31,9 +31,13 @@ def signal_others(number: signal.Signals) -> None:
         os.kill(-1, number)
 
 
+def others_exist() -> bool:
+    return any(folder.name != str(os.getpid()) for folder in _supervised())
+
+
 def memory_exceeds(limit: int) -> bool:
     """Whether the supervised processes hold more than `limit` bytes together."""
-    folders = [path for path in Path("/proc").iterdir() if path.name.isdigit() and path.name != "1"]
+    folders = _supervised()
     resident = {folder: _bytes_in(folder / "status", b"VmRSS:") for folder in folders}
     # The proportional size counts shared pages once. It is slow to read, and a process can hide it.
     return sum(resident.values()) > limit and limit < sum(
@@ -44,6 +48,10 @@ def memory_exceeds(limit: int) -> bool:
 
 def files_in_fullest_folder() -> int:
     return max(usage.f_files - usage.f_ffree - 1 for usage in map(os.statvfs, WRITABLE))
+
+
+def _supervised() -> list[Path]:
+    return [path for path in Path("/proc").iterdir() if path.name.isdigit() and path.name != "1"]
 
 
 def _bytes_in(report: Path, field: bytes) -> int:

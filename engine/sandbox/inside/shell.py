@@ -46,6 +46,9 @@ def run(argument: Json) -> ShellResult:
         stopped = _follow(shell, shell.stdout.fileno(), output, request)
         kernel.signal_others(signal.SIGKILL)
         output += shell.stdout.read()
+    # Until the supervisor has reaped them, the dead would count toward the next command's processes.
+    while kernel.others_exist():
+        time.sleep(_POLL_SECONDS)
     return ShellResult(
         shell.returncode if shell.returncode >= 0 else 128 - shell.returncode,
         output[: request.output_bytes].decode(errors="replace"),
