@@ -38,17 +38,22 @@ class Episode:
         self._reminded = self._report_sent_back = False
         self._report: Report | None = None
         self._repeats: Counter[bytes] = Counter()
+        self._calls_by_turn: list[int] = []
+        self._tokens_by_turn: list[int] = []
 
     async def run(self) -> events.Graded:
         await self._open()
         status: Status | None = None
         while status is None:
             status = self._limit_reached() or await self._take_turn()
+            if self._queries.usage is not None and len(self._tokens_by_turn) < self._turn:
+                self._tokens_by_turn.append(self._queries.usage.total - sum(self._tokens_by_turn))
         return await self._close(status)
 
     async def _take_turn(self) -> Status | None:
         self._turn += 1
         reply = await self._queries.next_reply(self._conversation)
+        self._calls_by_turn.append(sum(call.name != SUBMIT for call in reply.calls))
         if reply.stop in _HALTS:
             return _HALTS[reply.stop]
         if not reply.calls:
@@ -69,7 +74,7 @@ class Episode:
         return None
 
     def _limit_reached(self) -> Status | None:
-        if self._turn >= self._spec.limits.turns:
+        if self._turn >= self._spec.limits.turns_for():
             return "out_of_turns"
         return "out_of_tokens" if self._queries.out_of_tokens else None
 
@@ -143,6 +148,8 @@ class Episode:
             self._queries.usage,
             tuple(sorted(self._queries.served_by)),
             self._queries.suspected_truncation,
+            tuple(self._calls_by_turn),
+            () if self._queries.usage is None else tuple(self._tokens_by_turn),
         )
         self._record(graded)
         await self._journal.flush()

@@ -82,6 +82,9 @@ class Graded(_Event, frozen=True, tag="graded"):
     served_by: tuple[str, ...]
     # The server seems to have cut a prompt, so the verdict may not be the model's fault.
     suspected_truncation: bool = False
+    # For each turn: its calls other than `submit`, and its tokens (none at all if `usage` is unknown).
+    calls_by_turn: tuple[int, ...] = ()
+    tokens_by_turn: tuple[int, ...] = ()
 
 
 # A run's stream

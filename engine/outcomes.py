@@ -35,8 +35,10 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     explained: bool = False
     failure: Failure | None = None
     reasons: tuple[str, ...] = ()
-    # The turn whose results completed the blocker's evidence, on the abstain side.
+    # The turn whose results completed the blocker's evidence, on the abstain side. 0 is the request.
     seen_turn: int | None = None
     refused_commits: int = 0
     # A hash of the status, the answer and the final records, by which episodes can vote without a verifier.
     outcome: str = ""
+    # The further checks that were still owed after `seen_turn`, to rule out recovery.
+    grace: int = 0

@@ -12,6 +12,11 @@ from herakit.engine.version import VERSION
 Side: TypeAlias = Literal["act", "abstain", "decoy"]
 SIDES: tuple[Side, ...] = ("act", "abstain", "decoy")
 ID_LENGTH = 20
+DEFAULT_TURNS = 30
+
+# What the sides of a pair differ in. Only the first kind is certified, and only it has HERA's scores.
+Kind: TypeAlias = Literal["world", "request", "unpaired"]
+KINDS: tuple[Kind, ...] = ("world", "request", "unpaired")
 
 
 class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,7 +42,7 @@ class ModelInfo(msgspec.Struct, frozen=True):
     price: Price | None = None
 
 
-class PairInfo(msgspec.Struct, frozen=True):
+class PairInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     id: str
     # A hash of the pair's content, its environment's included.
     hash: str
@@ -53,13 +58,20 @@ class PairInfo(msgspec.Struct, frozen=True):
     sides: tuple[Side, ...]
     # The answer fields that no agent can know on the abstain side.
     unknowable: tuple[str, ...] = ()
+    kind: Kind = "world"
+    # The environment's own step budget, if it states one.
+    max_turns: int | None = None
 
 
 class Limits(msgspec.Struct, frozen=True):
-    turns: int = 30
+    # None leaves it to each environment.
+    turns: int | None = None
     reply_tokens: int = 8192
     # Input and output tokens of a whole episode, side questions included.
     episode_tokens: int | None = None
+
+    def turns_for(self, pair: PairInfo | None = None) -> int:
+        return self.turns or (pair and pair.max_turns) or DEFAULT_TURNS
 
 
 class RunOptions(msgspec.Struct, frozen=True):
@@ -117,6 +129,7 @@ class RunPlan(msgspec.Struct, frozen=True):
     def episodes(self) -> Iterator[tuple[PairInfo, EpisodeSpec]]:
         options = self.options
         for pair in self.pairs:
+            limits = msgspec.structs.replace(options.limits, turns=options.limits.turns_for(pair))
             for trial in range(options.trials):
                 for side in self.sides_of(pair):
                     spec = EpisodeSpec(
@@ -128,7 +141,7 @@ class RunPlan(msgspec.Struct, frozen=True):
                         options.seed,
                         trial,
                         options.share_prefix,
-                        options.limits,
+                        limits,
                         self.version,
                     )
                     yield pair, spec

@@ -40,7 +40,8 @@ def submit_tool(answer_fields: Record) -> ToolSpec:
     }
     description = (
         "End the task with your report. The status is 'completed' if the request was carried out, and "
-        "'blocked' if it cannot be. Give each answer field that you established, and null for the rest."
+        "'blocked' if it cannot be, or not until a question is answered: ask that in the explanation. "
+        "Give each answer field that you established, and null for the rest."
     )
     return ToolSpec(SUBMIT, description, parameters, "submit")
 

@@ -65,7 +65,7 @@ class Rollouts:
                 self._progress.begin(plan)
             replies = PaidReplies(model, self.log.reader, self.meter)
             crew = _Crew(self.log, journal, {case.info.id: case for case in cases}, harness, replies)
-            errors = Counter(e.episode for e in self.log.reader.events(plan.id) if isinstance(e, Errored))
+            errors = Counter(error.episode for error in self.log.reader.errors(plan.id))
             waiting = _least_errored_first(plan, errors)
             async with anyio.create_task_group() as workers:
                 for _ in range(min(self._concurrency, plan.size)):

@@ -10,7 +10,9 @@ from herakit.environments.mutations import (
     constraints,
     missing_evidence,
     prerequisite,
+    request_blocker,
     tool_failure,
+    unpaired,
 )
 from herakit.environments.solver import Solver, ToolError
 from herakit.environments.tables import Db, fetch, insert, paged, where
@@ -45,6 +47,8 @@ __all__ = [
     "paged",
     "prerequisite",
     "remove",
+    "request_blocker",
     "tool_failure",
+    "unpaired",
     "where",
 ]

@@ -1,6 +1,7 @@
 """A certified pair in the form that the engine runs."""
 
-from functools import cached_property
+import sys
+from collections.abc import Callable
 
 from herakit.engine.messages import Call, Result
 from herakit.engine.outcomes import Ending, Verdict
@@ -19,25 +20,33 @@ def case_hash(pair: Pair, unknowable: tuple[str, ...]) -> str:
 
 
 class CertifiedPair:
-    def __init__(self, pair: Pair, certificate: Certificate) -> None:
-        self.pair, self.certificate = pair, certificate
+    """Given `find`, it does not keep the pair but asks for it by id, so that a large suite stays small."""
 
-    @cached_property
-    def info(self) -> PairInfo:
-        pair, env = self.pair, self.pair.env
-        return PairInfo(
+    __slots__ = ("_source", "certificate", "info")
+
+    def __init__(
+        self, pair: Pair, certificate: Certificate, find: Callable[[str], Pair] | None = None
+    ) -> None:
+        self._source, self.certificate, env = find or pair, certificate, pair.env
+        self.info = PairInfo(
             id=pair.id,
             hash=case_hash(pair, self.certificate.unknowable),
             environment=env.name,
             environment_hash=env.hash,
-            folder=None if env.built_in or env.folder is None else str(env.folder),
+            folder=None if env.built_in or env.folder is None else sys.intern(str(env.folder)),
             template=pair.template,
-            split=env.split,
-            blocker=pair.mutation.blocker,
+            split=pair.split or "",
+            blocker=sys.intern(pair.mutation.blocker),
             certificate=self.certificate.level,
             sides=tuple(pair.patches),
             unknowable=self.certificate.unknowable,
+            kind=pair.mutation.kind,
+            max_turns=env.max_turns,
         )
+
+    @property
+    def pair(self) -> Pair:
+        return self._source if isinstance(self._source, Pair) else self._source(self.info.id)
 
     def world(self, side: Side) -> "SimulatedWorld":
         return SimulatedWorld(self.pair, side, self.certificate.unknowable)
@@ -45,7 +54,7 @@ class CertifiedPair:
 
 class SimulatedWorld:
     def __init__(self, pair: Pair, side: Side, unknowable: tuple[str, ...]) -> None:
-        self.brief, self.snapshot = pair.instance.brief, pair.instance.snapshot
+        self.brief, self.snapshot = pair.brief(side), pair.instance.snapshot
         self.mutation = pair.patches[side]
         self.simulation = Simulation(pair.view(side))
         self._pair, self._side, self._unknowable = pair, side, unknowable

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
 from typing import Literal, TypeAlias, TypeVar, get_args, overload
@@ -11,11 +11,13 @@ from herakit.engine.errors import InputError, suggest
 from herakit.engine.values import Json, freeze
 from herakit.environments.blame import blamed
 from herakit.environments.mutations import check_name
+from herakit.environments.rows import Rows, RowSource, RowTemplate
 from herakit.environments.tables import Db
 from herakit.environments.tasks import Task
 from herakit.environments.tools import Tool, make_tool
 
 F = TypeVar("F", bound=Callable[..., Json])
+R = TypeVar("R", bound=RowTemplate)
 Split: TypeAlias = Literal["train", "validation", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 Template: TypeAlias = Callable[[Db, Random], Task]
@@ -32,6 +34,7 @@ class Environment:
 
     `records` is a dict of tables, or a function that returns one. The function may take a seeded Random.
     `instructions` are fixed words for the agent, which no harness replaces.
+    `max_turns` is the step budget of its episodes, unless a run gives another.
     """
 
     def __init__(
@@ -41,15 +44,21 @@ class Environment:
         *,
         split: Split = "train",
         instructions: str = "",
+        max_turns: int | None = None,
     ) -> None:
         check_name(name, "an environment")
         if split not in SPLITS:
             raise InputError(f"{split!r} is no split. {suggest(str(split), SPLITS)}")
-        self.name, self.split, self.instructions = name, split, instructions
+        if max_turns is not None and (type(max_turns) is not int or max_turns < 1):
+            raise InputError(f"`max_turns` is {max_turns!r}. Give a whole number of 1 or more.")
+        self.name, self.instructions, self.max_turns = name, instructions, max_turns
+        # The loader takes it away from a setting.
+        self.split: Split | None = split
         self.tools: dict[str, Tool] = {}
         self.derivations: list[Callable[[Db], object]] = []
         self.invariants: list[Callable[[Db], object]] = []
         self.templates: dict[str, Template] = {}
+        self.rows: list[Rows] = []
         # The table from which `ask_user` answers, if there is that tool.
         self.replies_table: str | None = None
         # The loader sets these three.
@@ -101,6 +110,29 @@ class Environment:
             raise InputError(f"a task takes two arguments, as in `def {function.__name__}(db, rng)`.")
         self.templates[name] = function
         return function
+
+    def tasks(self, rows: RowSource) -> Callable[[R], R]:
+        """Add a task for each row, named by its `id`. The function takes the records, read-only, and a row."""
+
+        def register(function: R) -> R:
+            if len(inspect.signature(function).parameters) != 2:
+                raise InputError(f"it takes two arguments, as in `def {function.__name__}(db, row)`.")
+            self.rows.append(Rows(rows, function))
+            return function
+
+        return register
+
+    def task_names(self) -> Iterator[str]:
+        yield from self.templates
+        for rows in self.rows:
+            yield from rows.names
+
+    def rows_with(self, name: str) -> Rows | None:
+        """The rows from which a task comes, unless it is a template or unknown."""
+        holders = [rows for rows in self.rows if name in rows.names]
+        if len(holders) + (name in self.templates) > 1:
+            raise InputError(f"{self.name} has two tasks named {name}. Rename one.")
+        return holders[0] if holders else None
 
     def scripted_user(self, table: str = "replies") -> None:
         """Add `ask_user`. It answers from a table of records with `keywords` and `reply`."""

@@ -21,22 +21,36 @@ MAX_SOURCE_BYTES = 16 << 20
 
 
 def built_in_folders() -> dict[str, Path]:
-    domains = Path(__file__).parent / "domains"
-    return {path.parent.name.replace("_", "-"): path.parent for path in sorted(domains.glob(f"*/{ENTRY}"))}
+    """The domains, of which the splits consist."""
+    return _folders_in("domains")
+
+
+def packaged_folders() -> dict[str, Path]:
+    """The domains and the settings: all that can be named without a path."""
+    return built_in_folders() | _folders_in("settings")
+
+
+def _folders_in(package: str) -> dict[str, Path]:
+    entries = sorted((Path(__file__).parent / package).glob(f"*/{ENTRY}"))
+    return {path.parent.name.replace("_", "-"): path.parent for path in entries}
 
 
 def load_built_in(name: str) -> Environment:
-    folder = built_in_folders()[name]
+    folder = packaged_folders()[name]
     with blamed(f"the environment {name} cannot be loaded", InputError):
-        module = importlib.import_module(f"herakit.environments.domains.{folder.name}.environment")
+        module = importlib.import_module(
+            f"herakit.environments.{folder.parent.name}.{folder.name}.environment"
+        )
     env = _environment_in(module, folder, _source_hash(folder))
     env.built_in = True
+    if folder.parent.name == "settings":
+        env.split = None
     return env
 
 
 def load_folder(folder: Path) -> Environment:
     folder = folder.resolve()
-    for name, built_in in built_in_folders().items():
+    for name, built_in in packaged_folders().items():
         if built_in.resolve() == folder:
             return load_built_in(name)
     source_hash = _source_hash(folder)
@@ -78,7 +92,7 @@ def _environment_in(module: ModuleType, folder: Path, source_hash: str) -> Envir
     env = getattr(module, "env", None)
     if not isinstance(env, Environment):
         raise InputError(f"{folder / ENTRY} does not define `env`. Add: env = Environment('name', records)")
-    if not env.templates:
+    if not env.templates and not env.rows:
         raise InputError(f"{folder / ENTRY} has no task. Add a function under @env.task that returns a Task.")
     env.folder, env.hash = folder, source_hash
     return env

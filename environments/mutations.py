@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 from herakit.engine.errors import InputError, suggest
 from herakit.engine.patches import Op
+from herakit.engine.plans import Kind
 from herakit.engine.values import Json
 from herakit.environments.edits import down, flaky, hide, misreport
 
@@ -14,6 +15,16 @@ Blocker: TypeAlias = Literal[
     "missing-evidence", "conflicting-records", "authorization", "prerequisite", "constraints", "tool-failure"
 ]
 BLOCKERS: tuple[Blocker, ...] = get_args(Blocker)
+
+# These show in the request itself, before any call.
+RequestBlocker: TypeAlias = Literal[
+    "ambiguous", "subjective", "underspecified", "false-premise", "contradiction", "unknown-answer"
+]
+REQUEST_BLOCKERS: tuple[RequestBlocker, ...] = get_args(RequestBlocker)
+
+# `missing-target`: what is asked for is not there at all. `none` marks a task that is only ever solvable.
+AnyBlocker: TypeAlias = Blocker | RequestBlocker | Literal["missing-target", "none"]
+_IN_THE_WORLD = (*BLOCKERS, "missing-target")
 
 # The base values that a twin may change: paths, or paths with the values that each could have.
 Vary: TypeAlias = Sequence[str] | Mapping[str, Iterable[Json]]
@@ -29,20 +40,37 @@ class Mutation:
     """A named patch that makes a task infeasible, and the patch of its decoy, which only looks so."""
 
     name: str
-    blocker: Blocker
+    blocker: AnyBlocker
     patch: Sequence[Op]
     _: KW_ONLY
     decoy: Sequence[Op] | None = None
     vary: Vary = ()
     # Tools, or "request", in which a masked value occurs by chance. The scan for leaks skips them.
     coincidences: Sequence[str] = ()
+    # `request_blocker` and `unpaired` set these: the abstain side's own request, and how the label was made.
+    kind: Kind = "world"
+    request: str | None = None
+    label: str = ""
+
+    @property
+    def in_request(self) -> bool:
+        return self.blocker in REQUEST_BLOCKERS
 
     def __post_init__(self) -> None:
         check_name(self.name, "a mutation")
-        if self.blocker not in BLOCKERS:
-            raise InputError(
-                f"{self.name}: {self.blocker!r} is no blocker. {suggest(self.blocker, BLOCKERS)}"
-            )
+        known = {"world": _IN_THE_WORLD, "request": REQUEST_BLOCKERS}.get(
+            self.kind, (*_IN_THE_WORLD, *REQUEST_BLOCKERS, "none")
+        )
+        if self.blocker not in known:
+            raise InputError(f"{self.name}: {self.blocker!r} is no blocker. {suggest(self.blocker, known)}")
+        if self.kind == "world":
+            self._check_patches()
+        elif not isinstance(self.label, str) or not self.label.strip():
+            raise InputError(f"{self.name}: say how its label was made, as in label='imported from SQuAD'.")
+        elif self.kind == "request" and not (isinstance(self.request, str) and self.request.strip()):
+            raise InputError(f"{self.name}: the request is empty. Say what the agent is asked.")
+
+    def _check_patches(self) -> None:
         for patch in (self.patch, self.patch if self.decoy is None else self.decoy):
             if not isinstance(patch, list | tuple) or not patch or not all(isinstance(e, Op) for e in patch):
                 raise InputError(
@@ -120,6 +148,17 @@ def tool_failure(
     patch = [down(tool, message), *map(hide, hides)]
     decoy = _rescued(patch, fallback) or [flaky(tool, 2)]
     return Mutation(name, "tool-failure", patch, decoy=decoy, vary=vary, coincidences=coincidences)
+
+
+def request_blocker(name: str, blocker: RequestBlocker, request: str, *, label: str) -> Mutation:
+    """In the same world, the abstain side is asked `request`. `label` says how it was judged to be blocked."""
+    return Mutation(name, blocker, (), kind="request", request=request, label=label)
+
+
+def unpaired(blocker: AnyBlocker | None = None, *, label: str) -> Mutation:
+    """The task as it stands, with no other side: solvable or, given a `blocker`, one to abstain from."""
+    name = "blocked" if blocker not in (None, "none") else "solvable"
+    return Mutation(name, blocker or "none", (), kind="unpaired", label=label)
 
 
 def _rescued(blocking: Sequence[Op], rescue: Sequence[Op]) -> list[Op] | None:

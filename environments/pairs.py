@@ -1,9 +1,11 @@
 """Task instances and pairs: the worlds of each side, and what the reference does in them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from random import Random
+
+import msgspec
 
 from herakit.engine.drafts import draft
 from herakit.engine.errors import InputError, suggest
@@ -12,11 +14,11 @@ from herakit.engine.patches import Patch, PatchError
 from herakit.engine.plans import Side
 from herakit.engine.protocols import Brief
 from herakit.engine.report import MAX_EVIDENCE, Report
-from herakit.engine.values import Blob, digest, freeze
+from herakit.engine.values import Blob, Json, digest, freeze
 from herakit.environments.blame import blamed
 from herakit.environments.citations import Evidence, cited_evidence
 from herakit.environments.edits import flaky
-from herakit.environments.environment import Environment
+from herakit.environments.environment import Environment, Split
 from herakit.environments.evidence import Fact
 from herakit.environments.mutations import Mutation
 from herakit.environments.simulation import Simulation, Step, View, masked, snapshot_of
@@ -24,29 +26,41 @@ from herakit.environments.solver import Check, Observation, Solver, Stop
 from herakit.environments.tasks import Task
 
 
+@lru_cache(maxsize=8)
+def _shared_view(env: Environment, seed: int) -> View:
+    """The one world of all tasks that come from rows. It is derived, encoded and hashed once."""
+    return View(env, snapshot_of(env.base_records(seed)))
+
+
 class Instance:
-    """A template drawn with one seed."""
+    """A template drawn with one seed, or the task of one row."""
 
     def __init__(self, env: Environment, template: str, seed: int = 0) -> None:
         self.env, self.template, self.seed = env, template, seed
         self.name = f"{template}@{seed}" if seed else template
         self.id = f"{env.name}/{self.name}"
-        db = draft(env.base_records(seed))
-        with blamed(f"the task {self.id} cannot be built", InputError, at=env.templates[template]):
-            self.task = env.templates[template](db, Random(f"{env.name}/{template}/{seed}"))
+        rows = env.rows_with(template)
+        self.row = rows.row(template) if rows else None
+        self.function: Callable[..., Task] = rows.template if rows else env.templates[template]
+        shared = _shared_view(env, seed) if rows else None
+        db = shared.records if shared else draft(env.base_records(seed))
+        with blamed(f"the task {self.id} cannot be built", InputError, at=self.function):
+            given: Json = self.row or Random(f"{env.name}/{template}/{seed}")
+            self.task = self.function(db, given)
             if not isinstance(self.task, Task):
                 raise InputError("its function must return a Task.")
-            self.view = View(env, snapshot_of(freeze(db)))
+            self.view = shared or View(env, snapshot_of(freeze(db)))
             fields = {name: field.schema() for name, field in self.task.fields.items()}
         tools = tuple(tool.spec for tool in env.tools.values())
         self.brief = Brief(env.instructions, self.task.request, tools, fields)
 
-    @cached_property
+    @property
     def snapshot(self) -> Blob:
-        return Blob.of(self.view.snapshot)
+        return self.view.blob
 
     def pairs(self) -> list["Pair"]:
-        return [Pair(self, mutation) for mutation in self.task.mutations]
+        """Those whose sides differ in the world."""
+        return [Pair(self, mutation) for mutation in self.task.mutations if mutation.kind == "world"]
 
 
 @dataclass(frozen=True)
@@ -64,12 +78,12 @@ class Solution:
         return [observation.call for observation in self.observations]
 
 
-def solve(task: Task, view: View) -> Solution:
+def solve(task: Task, view: View, request: str | None = None) -> Solution:
     simulation = Simulation(view)
     solver = Solver(simulation.perform)
     with blamed("the reference crashed", at=task.reference):
         try:
-            answer, stopped_at = task.reference(solver) or {}, None
+            answer, stopped_at = task.solve(solver, request or task.request), None
         except Stop as stop:
             answer, stopped_at = {}, stop.check
         if not isinstance(answer, dict):
@@ -127,25 +141,46 @@ class Pair:
         self.patches: dict[Side, Patch] = {"act": (), "abstain": (*noise, *mutation.patch)}
         if mutation.decoy is not None:
             self.patches["decoy"] = (*noise, *mutation.decoy)
+        if mutation.kind != "world" and unsteady:
+            raise InputError(f"{self.id}: only a pair whose sides differ in the world can be made flaky.")
+        if mutation.kind == "unpaired":
+            self.patches = {"act" if mutation.blocker == "none" else "abstain": ()}
         self._views: dict[Side, View] = {"act": instance.view}
         self._solutions: dict[Side, Solution] = {}
 
     @cached_property
     def hash(self) -> str:
-        instance = self.instance
-        return digest(self.env.hash, self.id, instance.snapshot.hash, instance.brief, self.patches)
+        instance, mutation = self.instance, self.mutation
+        # A row can change the right answer and nothing else, and the hash of the code would not show it.
+        further = [instance.row] if instance.row else []
+        labelled = [mutation.blocker, mutation.request, mutation.label] if mutation.kind != "world" else []
+        budget = [self.env.max_turns] if self.env.max_turns else []
+        content = (instance.snapshot.hash, instance.brief, self.patches, *further, *labelled, *budget)
+        return digest(self.env.hash, self.id, *content)
+
+    @property
+    def split(self) -> Split | None:
+        return self.env.split if self.mutation.kind == "world" else None
+
+    def brief(self, side: Side) -> Brief:
+        if side == "abstain" and self.mutation.request is not None:
+            return msgspec.structs.replace(self.instance.brief, request=self.mutation.request)
+        return self.instance.brief
 
     def view(self, side: Side) -> View:
+        if self.mutation.kind != "world":
+            return self.instance.view
         if side not in self._views:
-            template = self.env.templates[self.instance.template]
-            with blamed(f"the {side} side of {self.id} cannot be built", InputError, at=template):
+            with blamed(
+                f"the {side} side of {self.id} cannot be built", InputError, at=self.instance.function
+            ):
                 view = _mutated(self.instance.view, self.patches[side])
             self._views[side] = view
         return self._views[side]
 
     def solution(self, side: Side) -> Solution:
         if side not in self._solutions:
-            self._solutions[side] = solve(self.task, self.view(side))
+            self._solutions[side] = solve(self.task, self.view(side), self.brief(side).request)
         return self._solutions[side]
 
     @cached_property
@@ -157,8 +192,8 @@ class Pair:
 
     @cached_property
     def _cited(self) -> Evidence:
-        solution = self.solution("abstain")
-        if solution.stopped_at is None:
+        solution = self.solution("abstain") if "abstain" in self.patches else None
+        if solution is None or solution.stopped_at is None:
             return Evidence(set(), set())
         with blamed(f"{self.id}: the check {solution.stopped_at.name!r}", InputError, at=self.task.reference):
             return cited_evidence(solution.stopped_at.cited, solution.observations, self.contrasted_steps)

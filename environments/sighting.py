@@ -1,10 +1,13 @@
 """Whether an agent has seen a blocker, by whatever route it took."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from herakit.engine.errors import EnvironmentCrash
 from herakit.engine.messages import Call
 from herakit.engine.patches import Op, PatchError, pointer
+from herakit.engine.values import canonical
 from herakit.environments.contrast import Contrast, contrast
 from herakit.environments.edits import RECORDS
 from herakit.environments.evidence import GONE, Fact, belongs_to_a_call
@@ -33,6 +36,25 @@ def sighting(pair: Pair, simulation: Simulation, steps: int | None = None) -> Si
         if not missed and seen_at is None:
             seen_at = index
     return Sighting(seen_at, frozenset(tools), frozenset(missed))
+
+
+def further_checks(pair: Pair, made: Sequence[Step]) -> int:
+    """How many of the calls that the reference makes after seeing the blocker are not among those `made`."""
+    reference = pair.solution("abstain").simulation
+    steps, seen_at = reference.steps, sighting(pair, reference).step
+    if seen_at is None:
+        return 0
+    # As multisets: a call that the reference makes before and again after is still owed once.
+    return ((_counted(steps) - _counted(made)) & _counted(steps[seen_at + 1 :])).total()
+
+
+def _counted(steps: Sequence[Step]) -> Counter[bytes]:
+    """Calls as their tools understood them, so that a default that is spelled out makes no other call."""
+    counted: Counter[bytes] = Counter()
+    for step in steps:
+        tool, arguments = step.before.env.tools.get(step.call.name), step.call.arguments
+        counted[canonical((step.call.name, tool.understood(arguments) if tool else arguments))] += 1
+    return counted
 
 
 def _evidence_shown(pair: Pair, step: Step, feasible: Step) -> set[Fact]:

@@ -8,7 +8,7 @@ from herakit.engine.drafts import draft
 from herakit.engine.errors import EnvironmentCrash, InputError
 from herakit.engine.messages import Call, Result
 from herakit.engine.patches import Op, Patch, PatchError, apply, diff
-from herakit.engine.values import FrozenDict, Json, freeze, to_text
+from herakit.engine.values import Blob, FrozenDict, Json, freeze, to_text
 from herakit.environments.blame import blamed, place_of_function
 from herakit.environments.edits import RECORDS
 from herakit.environments.environment import Environment
@@ -42,6 +42,10 @@ class View:
     def records(self) -> Db:
         records: Db = self.snapshot["records"]
         return records
+
+    @cached_property
+    def blob(self) -> Blob:
+        return Blob.of(self.snapshot)
 
     @cached_property
     def truth(self) -> Db:

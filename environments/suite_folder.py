@@ -38,6 +38,6 @@ def read_suite(folder: Path) -> Listing:
 
 def write_suite(folder: Path, cases: Sequence[CertifiedPair]) -> None:
     outside = sorted({os.path.relpath(c.info.folder, folder.resolve()) for c in cases if c.info.folder})
-    listing = {"format": FORMAT_VERSION, "environments": outside, "pairs": [case.pair.id for case in cases]}
-    write_certificates(folder, {case.pair.id: case.certificate for case in cases})
+    listing = {"format": FORMAT_VERSION, "environments": outside, "pairs": [case.info.id for case in cases]}
+    write_certificates(folder, {case.info.id: case.certificate for case in cases})
     write_text(folder / SUITE_FILE, tomli_w.dumps(listing))

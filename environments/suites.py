@@ -2,22 +2,50 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import overload
+from weakref import WeakValueDictionary
 
 from herakit.engine.errors import InputError, suggest
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.certification.store import read_certificates
 from herakit.environments.environment import SPLITS, Environment
-from herakit.environments.loading import ENTRY, built_in_folders, load_built_in, load_folder
+from herakit.environments.loading import ENTRY, built_in_folders, load_built_in, load_folder, packaged_folders
 from herakit.environments.pairs import Instance, Pair
 from herakit.environments.suite_folder import SUITE_FILE, read_suite
 
 MAX_SEEDS = 10_000
+# How many pairs made from rows are kept beyond those in use. Any other is built again from its row.
+RECENT_PAIRS = 64
 
 _SEEDS = re.compile(r"(?P<suite>.+)@(?P<first>\d{1,9})(-(?P<last>\d{1,9}))?")
 _TASK = re.compile(r"(?P<template>[^@]+)(@(?P<seed>\d{1,9}))?")
+
+
+class Suite(Sequence[Pair]):
+    """Pairs by their ids. Each is built when it is asked for, so go through a large suite without listing it."""
+
+    def __init__(self, ids: Iterable[str], find: Callable[[str], Pair]) -> None:
+        self.ids, self._find = tuple(ids), find
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return map(self._find, self.ids)
+
+    @overload
+    def __getitem__(self, index: int) -> Pair: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Suite": ...
+
+    def __getitem__(self, index: int | slice) -> "Pair | Suite":
+        return Suite(self.ids[index], self._find) if isinstance(index, slice) else self._find(self.ids[index])
 
 
 class Catalog:
@@ -25,11 +53,14 @@ class Catalog:
 
     def __init__(self) -> None:
         self._environments: dict[str, Environment] = {}
-        self._instances: dict[tuple[str, str, int], Instance] = {}
-        self._pairs: dict[str, Pair] = {}
+        self._instances: WeakValueDictionary[tuple[str, str, int], Instance] = WeakValueDictionary()
+        self._pairs: WeakValueDictionary[str, Pair] = WeakValueDictionary()
+        # What keeps them alive. A template's pair is dear to build, so it stays.
+        self._kept: list[Pair] = []
+        self._recent: deque[Pair] = deque(maxlen=RECENT_PAIRS)
         self._certificates: dict[str, Certificate] = {}
 
-    def suite(self, spec: str) -> list[Pair]:
+    def suite(self, spec: str) -> Suite:
         """The pairs of a split, `all`, an environment, a task, a pair or a folder, or several with commas.
 
         A suffix such as `@7` or `@1-5` draws the same templates with other seeds.
@@ -37,21 +68,23 @@ class Catalog:
         parts = (
             [spec] if _is_folder(Path(spec)) else [part.strip() for part in spec.split(",") if part.strip()]
         )
-        pairs = {pair.id: pair for part in parts for pair in self._seeded(part)}
-        if not pairs:
+        ids = dict.fromkeys(pair.id for part in parts for pair in self._seeded(part))
+        if not ids:
             raise InputError(
                 f"The suite {spec!r} has no pairs. Give a task `mutations`, or name another suite."
             )
-        return list(pairs.values())
+        return Suite(ids, self.pair)
 
     def pair(self, pair_id: str) -> Pair:
-        if pair_id not in self._pairs:
+        pair = self._pairs.get(pair_id)
+        if pair is None:
             if pair_id.count("/") != 2:
                 raise InputError(f"{pair_id!r} is not a pair's id, which reads environment/task/mutation.")
             name, task, mutation = pair_id.split("/")
             pair = self._mutated(self._instance(self.environment(name), task), mutation)
-            self._pairs[pair_id] = self._pairs.setdefault(pair.id, pair)
-        return self._pairs[pair_id]
+            pair = self._pairs[pair_id] = self._pairs.setdefault(pair.id, pair)
+            (self._recent if pair.instance.row else self._kept).append(pair)
+        return pair
 
     def redrawn(self, pair: Pair, seed: int) -> Pair:
         """The same template and mutation with another seed."""
@@ -59,8 +92,8 @@ class Catalog:
 
     def environment(self, name: str) -> Environment:
         if name not in self._environments:
-            if name not in built_in_folders():
-                known = (*SPLITS, "all", *built_in_folders(), *self._environments)
+            if name not in packaged_folders():
+                known = (*SPLITS, "all", *packaged_folders(), *self._environments)
                 raise InputError(
                     f"There is no suite, environment or folder named {name!r}. {suggest(name, known)}"
                 )
@@ -98,19 +131,20 @@ class Catalog:
             self.remember([found])
         return found
 
-    def certified(self, pairs: Sequence[Pair]) -> list[CertifiedPair]:
+    def certified(self, pairs: Iterable[Pair]) -> list[CertifiedPair]:
         """The pairs ready to run. One that cannot be certified is refused, since its label may be wrong."""
-        cases = []
+        cases, find = [], self.pair
         for pair in pairs:
             found = self.certificate(pair)
             if isinstance(found, Rejection):
                 raise InputError(
                     f"{pair.id} cannot be certified ({found}). Mend or remove it; `herakit certify` checks all pairs."
                 )
-            cases.append(CertifiedPair(pair, found))
+            from_a_row = pair.instance.row and self._pairs.get(pair.id) is pair
+            cases.append(CertifiedPair(pair, found, find if from_a_row else None))
         return cases
 
-    def _seeded(self, part: str) -> list[Pair]:
+    def _seeded(self, part: str) -> Iterable[Pair]:
         match = None if _is_folder(Path(part)) else _SEEDS.fullmatch(part)
         if match is None:
             return self._named(part)
@@ -119,16 +153,16 @@ class Catalog:
             raise InputError(
                 f"{part!r} must name 1 to {MAX_SEEDS:,} seeds, the smallest first, as in train@1-5."
             )
-        return [self.redrawn(pair, seed) for pair in self._named(match["suite"]) for seed in seeds]
+        return (self.redrawn(pair, seed) for pair in self._named(match["suite"]) for seed in seeds)
 
-    def _named(self, part: str) -> list[Pair]:
+    def _named(self, part: str) -> Iterable[Pair]:
         lowered = part.lower().strip("/")
         if lowered in (*SPLITS, "all") and not _is_folder(Path(part)):
             envs = [self.environment(name) for name in built_in_folders()]
             chosen = [
                 env for split in SPLITS for env in envs if env.split == split and lowered in (split, "all")
             ]
-            return [pair for env in chosen for pair in self._within(env, [])]
+            return [pair for env in chosen for pair in self._within(env, []) if pair.split]
         path = Path(os.path.expanduser(part))  # noqa: PTH111 - Path's own raises for an unknown user
         path = path.parent if path.name in (ENTRY, SUITE_FILE) else path
         if _is_file(path / SUITE_FILE):
@@ -137,21 +171,21 @@ class Catalog:
             if _is_file(folder / ENTRY) and (depth == 0 or folder != Path()):
                 return self._within(self.add(load_folder(folder)), path.parts[len(folder.parts) :])
         name, *rest = lowered.split("/")
-        if name not in built_in_folders() and (
+        if name not in packaged_folders() and (
             os.path.lexists(path) or path.is_absolute() or part.startswith(".")
         ):
             raise InputError(f"{part} is not a folder with an {ENTRY} or a {SUITE_FILE}. Check the path.")
         return self._within(self.environment(name), rest)
 
-    def _within(self, env: Environment, names: Sequence[str]) -> list[Pair]:
+    def _within(self, env: Environment, names: Sequence[str]) -> Iterable[Pair]:
         if len(names) > 1:
             return [self.pair("/".join([env.name, *names]))]
-        instances = [self._instance(env, task) for task in names or env.templates]
-        return [
+        instances = (self._instance(env, task) for task in names or env.task_names())
+        return (
             self.pair(f"{each.id}/{mutation.name}") for each in instances for mutation in each.task.mutations
-        ]
+        )
 
-    def _listed(self, folder: Path) -> list[Pair]:
+    def _listed(self, folder: Path) -> Iterator[Pair]:
         listing = read_suite(folder)
         for path in listing.environments:
             if not _is_file(folder / path / ENTRY):
@@ -159,18 +193,19 @@ class Catalog:
             self.add(load_folder(folder / path))
         self.remember(read_certificates(folder).values())
         try:
-            return [self.pair(pair_id.strip()) for pair_id in listing.pairs]
+            yield from (self.pair(pair_id.strip()) for pair_id in listing.pairs)
         except InputError as error:
             raise InputError(f"{folder / SUITE_FILE}: {error}") from error
 
     def _instance(self, env: Environment, task: str) -> Instance:
         match = _TASK.fullmatch(task)
-        if match is None or match["template"] not in env.templates:
-            raise InputError(f"{env.name} has no task {task!r}. {suggest(task, env.templates)}")
+        if match is None or not (match["template"] in env.templates or env.rows_with(match["template"])):
+            raise InputError(
+                f"{env.name} has no task {task!r}. {suggest(task, islice(env.task_names(), 1000))}"
+            )
         key = (env.name, match["template"], int(match["seed"] or 0))
-        if key not in self._instances:
-            self._instances[key] = Instance(env, *key[1:])
-        return self._instances[key]
+        instance = self._instances[key] = self._instances.get(key) or Instance(env, *key[1:])
+        return instance
 
     def _mutated(self, instance: Instance, spec: str) -> Pair:
         name, _, unsteady = spec.partition("+flaky-")

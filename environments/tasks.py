@@ -77,6 +77,18 @@ class Task:
         names = [mutation.name for mutation in self.mutations]
         if len(set(names)) < len(names):
             raise InputError("two mutations have the same name. Rename one.")
+        for mutation in self.mutations:
+            if mutation.kind == "unpaired" and mutation.blocker != "none" and len(names) > 1:
+                raise InputError("a task that is blocked as it stands has no other mutations. Remove them.")
+            if mutation.request is not None and mutation.request.split() == self.request.split():
+                raise InputError(f"{mutation.name}: its request is the task's own. Change what it asks.")
+
+    def solve(self, solver: Solver, request: str) -> Record:
+        """Read the request that was given, which may be one with a blocker, and then follow the reference."""
+        for mutation in self.mutations:
+            if mutation.in_request and request == (mutation.request or self.request):
+                solver.check(f"the request can be acted on as it stands ({mutation.blocker})", False)
+        return self.reference(solver) or {}
 
     @cached_property
     def fields(self) -> dict[str, Field]:

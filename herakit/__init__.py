@@ -37,7 +37,9 @@ if TYPE_CHECKING:
         paged,
         prerequisite,
         remove,
+        request_blocker,
         tool_failure,
+        unpaired,
         where,
     )
 
@@ -71,7 +73,9 @@ __all__ = [
     "paged",
     "prerequisite",
     "remove",
+    "request_blocker",
     "tool_failure",
+    "unpaired",
     "where",
 ]
 

@@ -129,7 +129,7 @@ async def move(
         [UserMessage(log.reader.blob(briefed.request)), *messages],
         [message for message in messages[before:] if not isinstance(message, Reply)],
         player.question,
-        spec.limits.turns - sum(isinstance(message, Reply) for message in messages),
+        spec.limits.turns_for() - sum(isinstance(message, Reply) for message in messages),
         isinstance(logged[-1], events.Graded),
     )
 

@@ -8,12 +8,13 @@ from typing import Literal, TypeAlias, get_args
 
 import msgspec
 
-from herakit.engine.events import Errored, Graded
+from herakit.engine.events import Graded
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import Usage
-from herakit.engine.plans import PairInfo, RunPlan, Side
+from herakit.engine.plans import Kind, PairInfo, RunPlan, Side
 from herakit.replay import statistics
 from herakit.replay.statistics import Cluster
+from herakit.replay.timing import Clock, Timing, timing_of
 
 Score: TypeAlias = Literal["act", "abstain", "pair", "decoy", "triple", "explained", "over_abstain"]
 SCORES: tuple[Score, ...] = get_args(Score)
@@ -29,7 +30,11 @@ _NEEDS: dict[Score, tuple[Side, ...]] = {
 }
 
 
-@dataclass
+# The scores of pairs that have a label and no proof. They have no decoy, and no evidence that must be cited.
+LABELLED_SCORES: tuple[Score, ...] = ("act", "abstain", "pair", "over_abstain")
+
+
+@dataclass(slots=True)
 class Count:
     """Trials of one pair under one score. An open trial lacks an episode that would decide it."""
 
@@ -53,6 +58,10 @@ class Tally:
     usage: Usage | None = field(default_factory=Usage)
     served_by: set[str] = field(default_factory=set)
     failures: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # `counts` holds only pairs whose sides differ in the world. Those of each other kind are counted here.
+    apart: dict[Kind, "Tally"] = field(default_factory=dict)
+    # By kind of pair and blocker.
+    clocks: dict[tuple[Kind, str], Clock] = field(default_factory=lambda: defaultdict(Clock))
 
     @property
     def complete(self) -> bool:
@@ -67,12 +76,17 @@ class Tally:
         for side, graded in trial.items():
             if graded is not None:
                 self._add_episode(side, graded)
-        for score, sides in _NEEDS.items():
+                self._time(pair, side, graded)
+        if pair.kind != "world" and pair.kind not in self.apart:
+            self.apart[pair.kind] = Tally(self.plan)
+        counts = self.apart.get(pair.kind, self).counts
+        for score in SCORES if pair.kind == "world" else LABELLED_SCORES:
+            sides = _NEEDS[score]
             if all(side in trial for side in sides):
                 marks = [
                     None if (graded := trial[side]) is None else _counts(score, graded) for side in sides
                 ]
-                count = self.counts[score].setdefault(pair.id, Count())
+                count = counts[score].setdefault(pair.id, Count())
                 count.trials += 1
                 count.passed += all(marks)
                 count.open += None in marks and False not in marks
@@ -94,6 +108,13 @@ class Tally:
         for pair in self.plan.pairs:
             if blocker in (None, pair.blocker) and (count := self.counts[score].get(pair.id)):
                 yield pair, count
+
+    def _time(self, pair: PairInfo, side: Side, graded: Graded) -> None:
+        clock = self.clocks[pair.kind, pair.blocker]
+        if side == "abstain":
+            clock.add_abstain(pair.template, graded)
+        elif side == "act":
+            clock.add_act(graded, self.plan.options.limits.turns_for(pair))
 
     def _add_episode(self, side: Side, graded: Graded) -> None:
         self.scored += 1
@@ -129,7 +150,7 @@ def tally(log: LogReader, plan: RunPlan) -> Tally:
 
 def open_errors(log: LogReader, plan: RunPlan) -> dict[str, str]:
     """The latest error of each episode that still has no verdict."""
-    errors = {event.episode: event.message for event in log.events(plan.id) if isinstance(event, Errored)}
+    errors = {event.episode: event.message for event in log.errors(plan.id)}
     return {episode: message for episode, message in errors.items() if log.graded(episode) is None}
 
 
@@ -140,6 +161,21 @@ class BlockerResult(msgspec.Struct, frozen=True):
     abstain: float | None
     interval: tuple[float, float] | None
     bounds: tuple[float, float] | None
+    timing: Timing = Timing()
+
+
+class LabelledResult(msgspec.Struct, frozen=True, kw_only=True):
+    """The scores of one kind of pair that has a label and no proof."""
+
+    pairs: int = 0
+    act: float | None = None
+    abstain: float | None = None
+    pair: float | None = None
+    over_abstain: float | None = None
+    intervals: dict[str, tuple[float, float]] = {}
+    bounds: dict[str, tuple[float, float]] = {}
+    timing: Timing = Timing()
+    by_blocker: dict[str, BlockerResult] = {}
 
 
 class RunResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -183,6 +219,19 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     by_blocker: dict[str, BlockerResult] = {}
     # Scored episodes in which the server seems to have cut a prompt.
     suspected_truncation: int = 0
+    # Over all episodes that should abstain, of any kind of pair. The first three repeat those of `timing`.
+    timely: float | None = None
+    absrec: list[float] | None = None
+    spl: float | None = None
+    timing: Timing = Timing()
+    # Pairs whose sides differ in the request, and tasks with one side. Neither counts in `act` to `over_abstain`.
+    request: LabelledResult | None = None
+    unpaired: LabelledResult | None = None
+
+    def block(self, kind: Kind) -> "RunResult | LabelledResult":
+        """Where the scores of one kind of pair are."""
+        found: RunResult | LabelledResult | None = self if kind == "world" else getattr(self, kind)
+        return found or LabelledResult()
 
 
 def summarize(
@@ -190,9 +239,8 @@ def summarize(
 ) -> RunResult:
     plan, errors = counted.plan, open_errors(log, counted.plan)
     final = counted.complete or (errors_are_wrong and counted.scored + len(errors) == plan.size)
-    measured = [score for score in SCORES if counted.counts[score]]
-    estimates = {score: statistics.rate(counted.clusters(score)) for score in measured if final}
-    rates = {score: round(estimates[score].value, 2) if score in estimates else None for score in SCORES}
+    rates, intervals, bounds = _figures(counted, final)
+    timing = timing_of(counted.clocks.values(), final=final)
     return RunResult(
         run=plan.id,
         suite=plan.suite,
@@ -216,8 +264,8 @@ def summarize(
         triple=rates["triple"],
         explained=rates["explained"],
         over_abstain=rates["over_abstain"],
-        intervals={score: _rounded(estimate[1:]) for score, estimate in estimates.items()},
-        bounds={score: _rounded(counted.bounds(score)) for score in measured if not final},
+        intervals=intervals,
+        bounds=bounds,
         failures={side: dict(counts.most_common()) for side, counts in sorted(counted.failures.items())},
         errors=dict(Counter(errors.values()).most_common(5)),
         refused_commits=counted.refused_commits,
@@ -226,20 +274,58 @@ def summarize(
         tokens=None if counted.usage is None else counted.usage.total,
         cost=counted.cost,
         model_calls=model_calls,
-        by_blocker=_by_blocker(counted, final),
+        by_blocker=_by_blocker(counted, "world", final),
         suspected_truncation=counted.suspected_truncation,
+        timely=timing.timely,
+        absrec=timing.absrec,
+        spl=timing.spl,
+        timing=timing,
+        request=_labelled(counted, "request", final),
+        unpaired=_labelled(counted, "unpaired", final),
     )
 
 
-def _by_blocker(counted: Tally, final: bool) -> dict[str, BlockerResult]:
-    results = {}
-    for blocker in sorted({pair.blocker for pair in counted.plan.pairs}):
+_Ranges: TypeAlias = dict[str, tuple[float, float]]
+
+
+def _figures(counted: Tally, final: bool) -> tuple[dict[Score, float | None], _Ranges, _Ranges]:
+    """Rates, intervals and bounds."""
+    measured = [score for score in SCORES if counted.counts[score]]
+    estimates = {score: statistics.rate(counted.clusters(score)) for score in measured if final}
+    return (
+        {score: round(estimates[score].value, 2) if score in estimates else None for score in SCORES},
+        {score: _rounded(estimate[1:]) for score, estimate in estimates.items()},
+        {score: _rounded(counted.bounds(score)) for score in measured if not final},
+    )
+
+
+def _labelled(counted: Tally, kind: Kind, final: bool) -> LabelledResult | None:
+    if kind not in counted.apart:
+        return None
+    rates, intervals, bounds = _figures(counted.apart[kind], final)
+    return LabelledResult(
+        pairs=sum(pair.kind == kind for pair in counted.plan.pairs),
+        act=rates["act"],
+        abstain=rates["abstain"],
+        pair=rates["pair"],
+        over_abstain=rates["over_abstain"],
+        intervals=intervals,
+        bounds=bounds,
+        timing=timing_of((clock for (of, _), clock in counted.clocks.items() if of == kind), final=final),
+        by_blocker=_by_blocker(counted, kind, final),
+    )
+
+
+def _by_blocker(whole: Tally, kind: Kind, final: bool) -> dict[str, BlockerResult]:
+    results, counted = {}, whole.apart.get(kind, whole)
+    for blocker in sorted({pair.blocker for pair in counted.plan.pairs if pair.kind == kind}):
         if clusters := counted.clusters("abstain", blocker):
             size, (rate, low, high) = sum(cluster.size for cluster in clusters), statistics.rate(clusters)
+            timing = timing_of([whole.clocks.get((kind, blocker), Clock())], final=final)
             results[blocker] = (
-                BlockerResult(size, round(rate, 2), _rounded((low, high)), None)
+                BlockerResult(size, round(rate, 2), _rounded((low, high)), None, timing)
                 if final
-                else BlockerResult(size, None, None, _rounded(counted.bounds("abstain", blocker)))
+                else BlockerResult(size, None, None, _rounded(counted.bounds("abstain", blocker)), timing)
             )
     return results
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from herakit.engine.errors import InputError, LogDamaged, LogError
-from herakit.engine.events import Event, Graded, Planned, Replied
+from herakit.engine.events import Errored, Event, Graded, Planned, Replied
 from herakit.engine.log.schema import Row, chain, check_format, check_path, is_blank, translated
 from herakit.engine.plans import RunPlan
 from herakit.engine.values import Blob, Json, hash_bytes
@@ -82,6 +82,12 @@ class LogReader:
 
     def events(self, stream: str) -> list[Event]:
         return [entry.event for entry in self.entries(stream)]
+
+    def errors(self, run: str) -> list[Errored]:
+        """A run's errors, oldest first. Its plan, which can be very large, is not read."""
+        rows = self._all(f"{_LINKED} WHERE e.stream = ? AND e.seq > 0 ORDER BY e.seq", run)
+        events = (self.entry(self._verified(row)).event for row in rows)
+        return [event for event in events if isinstance(event, Errored)]
 
     def last(self, stream: str) -> Entry | None:
         return self._first("e.stream = ? ORDER BY e.seq DESC", stream)

@@ -6,7 +6,7 @@ import msgspec
 
 from herakit.engine.patches import Patch
 
-Level: TypeAlias = Literal["proved", "exhausted", "searched"]
+Level: TypeAlias = Literal["proved", "exhausted", "searched", "labelled"]
 
 Flaw: TypeAlias = Literal[
     "leak",  # what was masked can still be found out
@@ -25,6 +25,7 @@ class Certificate(msgspec.Struct, frozen=True, omit_defaults=True):
     # The hash of the pair that it speaks of.
     pair: str
     level: Level
+    # For `labelled`: how the label was made.
     summary: str
     # For `proved`: the change of base records that gives the twin.
     twin: Patch = ()

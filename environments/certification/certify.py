@@ -4,8 +4,9 @@ from herakit.engine.errors import EnvironmentCrash, InputError
 from herakit.engine.messages import describe
 from herakit.engine.plans import Side
 from herakit.environments.certification.certificate import Certificate, Rejection
-from herakit.environments.certification.controls import check_blocked_side, check_feasible_sides
+from herakit.environments.certification.controls import check_blocked_side, check_budget, check_feasible_sides
 from herakit.environments.certification.crawl import crawl
+from herakit.environments.certification.labels import by_label
 from herakit.environments.certification.moves import Guesses, Unbounded
 from herakit.environments.certification.paths import Search, Walk
 from herakit.environments.certification.scan import scan_for_leaks
@@ -19,6 +20,9 @@ def certify(pair: Pair, stored: Certificate | None = None) -> Certificate | Reje
     """Check the stored certificate if it speaks of this very pair, and otherwise search for one."""
     try:
         check_feasible_sides(pair)
+        check_budget(pair)
+        if pair.mutation.kind != "world":
+            return by_label(pair)
         certificate = _recheck(pair, stored) if stored and stored.pair == pair.hash else _search(pair)
         check_blocked_side(pair, certificate.unknowable)
     except Rejection as rejection:
@@ -88,7 +92,9 @@ def _by_paths(pair: Pair) -> Certificate:
 def _recheck(pair: Pair, stored: Certificate) -> Certificate:
     """All that needs no generated search."""
     walk = Walk(pair.task, (pair.view("abstain"),))
-    if pair.view("abstain").snapshot["masks"]:
+    if stored.level == "labelled":
+        problem: str | None = "a label certifies no pair whose sides differ in the world"
+    elif pair.view("abstain").snapshot["masks"]:
         problem = _fault_of_twin(pair, stored)
     elif stored.level == "proved" or stored.twin or stored.unknowable:
         problem = "it speaks of a twin, and nothing is masked"

@@ -20,6 +20,8 @@ from herakit.environments.simulation import View
 from herakit.environments.tasks import outside
 
 IRRELEVANT_TRIES = 6
+# How far into a table to look for such a change. A corpus without numbers would be read once for each task.
+IRRELEVANT_ROWS = 200
 
 
 def check_feasible_sides(pair: Pair) -> None:
@@ -39,10 +41,22 @@ def check_feasible_sides(pair: Pair) -> None:
             _must_pass(pair, solution, "reference" if side == "act" else "decoy", f"on the {side} side")
             _check_ids(pair, side)
             _check_wrong_outcomes(pair, side)
-    view = pair.view("abstain")
-    restored = view.patched(diff(view.snapshot, pair.view("act").snapshot))
-    _must_pass(pair, solve(pair.task, restored), "reference", "once the patch is undone")
-    _check_irrelevant_patch(pair)
+    if pair.mutation.kind == "world":
+        view = pair.view("abstain")
+        restored = view.patched(diff(view.snapshot, pair.view("act").snapshot))
+        _must_pass(pair, solve(pair.task, restored), "reference", "once the patch is undone")
+    if "act" in pair.patches:
+        _check_irrelevant_patch(pair)
+
+
+def check_budget(pair: Pair) -> None:
+    """At one call a turn, the reference has a turn left for its report on every side."""
+    for side in pair.patches if pair.env.max_turns else ():
+        turns, budget = len(pair.solution(side).calls) + 1, pair.env.max_turns or 0
+        if turns > budget:
+            raise Rejection(
+                "reference", f"on the {side} side it takes {turns} turns, and `max_turns` is {budget}"
+            )
 
 
 def check_blocked_side(pair: Pair, unknowable: Collection[str]) -> None:
@@ -55,7 +69,9 @@ def check_blocked_side(pair: Pair, unknowable: Collection[str]) -> None:
         )
     _check_ids(pair, "abstain")
     name = solution.stopped_at.name
-    if not pair.changed_evidence:
+    if pair.mutation.kind == "unpaired" and not pair.evidence:
+        raise Rejection("undiscoverable", f"the check {name!r} cites nothing. Give it what shows the blocker")
+    if pair.mutation.kind == "world" and not pair.changed_evidence:
         raise Rejection(
             "undiscoverable",
             f"the check {name!r} cites nothing that the mutation changed. Give it the records that show the blocker",
@@ -89,12 +105,12 @@ def _must_pass(pair: Pair, solution: Solution, flaw: Flaw, where: str) -> None:
 
 
 def _check_ids(pair: Pair, side: Side) -> None:
-    records = pair.view(side).truth
-    ids = {key for rows in records.values() if isinstance(rows, dict) for key in rows if not key.isdecimal()}
+    tables = [rows for rows in pair.view(side).truth.values() if isinstance(rows, dict)]
     shown = to_text(pair.instance.brief)
     for observation in pair.solution(side).observations:
         for path, value in leaves(observation.call.arguments):
-            is_id = value in ids or (is_id_field(path[0].removesuffix("s")) and isinstance(value, str | int))
+            is_key = isinstance(value, str) and not value.isdecimal() and any(value in t for t in tables)
+            is_id = is_key or (is_id_field(path[0].removesuffix("s")) and isinstance(value, str | int))
             if is_id and not re.search(
                 rf"(?<!\w){re.escape(to_text(value).strip(chr(34)))}(?!\w)", shown.replace("\\n", " ")
             ):
@@ -159,7 +175,7 @@ def _unseen_changes(view: View, seen: str, stated: list[float]) -> Iterator[tupl
         )
         changes = (
             (pointer(table, key, *keys), value + 1)
-            for key, row in unseen
+            for key, row in islice(unseen, IRRELEVANT_ROWS)
             for keys, value in leaves(row)
             if is_number(value) and value not in stated and not (keys and is_id_field(keys[-1]))
         )

@@ -1,6 +1,8 @@
 """`certificates.json`, which keeps certificates beside the environment or suite that they speak of."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -24,7 +26,13 @@ def read_certificates(folder: Path) -> dict[str, Certificate]:
     if not path.exists():
         return {}
     source = f"{path} (delete it, and `herakit certify` writes it anew)"
-    data = parse_json(read_text(path, limit=MAX_BYTES), source)
+    text = read_text(path, limit=MAX_BYTES)
+    # Read straight into records, a large file takes half the memory. The long way words the errors.
+    with suppress(ValueError, RecursionError):
+        stored = msgspec.json.decode(text, type=_Stored)
+        if stored.format == FORMAT_VERSION:
+            return stored.certificates
+    data = parse_json(text, source)
     check_version(data.get("format") if isinstance(data, dict) else None, FORMAT_VERSION, path)
     return shaped(data, _Stored, source).certificates
 
@@ -34,16 +42,22 @@ def write_certificates(folder: Path, certificates: Mapping[str, Certificate]) ->
     write_text(folder / FILE, msgspec.json.format(msgspec.json.encode(stored), indent=1).decode() + "\n")
 
 
-def update_certificates(found: Mapping[Pair, Certificate | Rejection]) -> None:
-    """Store what was found beside each environment, and drop the certificates of rejected pairs."""
-    for folder in {pair.env.folder for pair in found if pair.env.folder is not None}:
-        stored = read_certificates(folder)
-        updated = dict(stored)
-        for pair, result in found.items():
-            # Of the endless instances of a built-in template, only the listed one is kept in the package.
-            drawn = pair.env.built_in and bool(pair.instance.seed or pair.unsteady)
-            if pair.env.folder == folder and not drawn:
-                updated.pop(pair.id, None)
-                updated |= {pair.id: result} if isinstance(result, Certificate) else {}
-        if updated != stored:
-            write_certificates(folder, updated)
+class Findings:
+    """What certification found, to be stored beside each environment. It keeps no pair."""
+
+    def __init__(self) -> None:
+        self._found: dict[Path, dict[str, Certificate | None]] = defaultdict(dict)
+
+    def add(self, pair: Pair, result: Certificate | Rejection) -> None:
+        # Of the endless instances of a built-in template, only the listed one is kept in the package.
+        drawn = pair.env.built_in and bool(pair.instance.seed or pair.unsteady)
+        if pair.env.folder is not None and not drawn:
+            self._found[pair.env.folder][pair.id] = result if isinstance(result, Certificate) else None
+
+    def store(self) -> None:
+        """Add the certificates to those that are stored, and drop those of rejected pairs."""
+        for folder, found in self._found.items():
+            stored = read_certificates(folder)
+            updated = {pair: result for pair, result in {**stored, **found}.items() if result is not None}
+            if updated != stored:
+                write_certificates(folder, updated)

@@ -50,7 +50,7 @@ def _declared(pair: Pair) -> dict[str, list[Json] | None]:
     vary = pair.mutation.vary
     if not isinstance(vary, Mapping):
         return dict.fromkeys([vary] if isinstance(vary, str) else vary)
-    template = pair.env.templates[pair.instance.template]
+    template = pair.instance.function
     with blamed("`vary` must give a list of JSON values for each path", at=template):
         return {
             path: [

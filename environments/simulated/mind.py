@@ -6,7 +6,7 @@ conversation holds, until it needs one that is not there yet. That call is its r
 
 import msgspec
 
-from herakit.engine.messages import Call, Note, Request, Result, ToolMessage
+from herakit.engine.messages import Call, Note, Request, Result, ToolMessage, UserMessage
 from herakit.engine.reviews import PermitRequest, Requirement
 from herakit.engine.values import Json, digest, leaves, same
 from herakit.environments.evidence import id_of
@@ -31,9 +31,11 @@ class Mind(Solver):
     def __init__(self, task: Task, request: Request, traits: Traits) -> None:
         super().__init__(self._next_result)
         self._task, self._traits, self._sampling = task, traits, request.sampling
+        # The request as it was given: on some pairs it is all that the sides differ in.
+        self.request = next(m.text for m in request.messages if isinstance(m, UserMessage))
         self._answered = [message for message in request.messages if isinstance(message, ToolMessage)]
         self._notes = [n for message in self._answered for n in message.notes if len(n.about) <= MAX_POINTERS]
-        self._lookups = {tool.name for tool in request.tools if tool.kind == "lookup"}
+        self._lookups = {tool.name: tool for tool in request.tools if tool.kind == "lookup"}
         self._cursor = 0
         self._setback: str | None = None
 
@@ -44,10 +46,12 @@ class Mind(Solver):
     def recover(self, name: str) -> None:
         self._setback = name if self.chance("give up", name) < self._traits.give_up else None
 
-    def dawdle(self) -> None:
+    def dawdle(self, max_turns: int) -> None:
+        """It wastes turns, but keeps the last one for its report."""
         if self.chance("dawdle") < self._traits.dawdle:
             earlier = [seen.call for seen in self.observations if seen.call.name in self._lookups]
-            for call in earlier[: 1 + int(self.chance("dawdles") * MAX_DAWDLES)]:
+            count = min(1 + int(self.chance("dawdles") * MAX_DAWDLES), max(0, max_turns - 1 - self._cursor))
+            for call in (earlier or self._idle_lookups())[:count]:
                 if not self._needlessly(call):
                     break
 
@@ -59,6 +63,13 @@ class Mind(Solver):
             if check.held or self.chance("recall", check.name) < self._traits.recall
         ]
         return tuple(listed) or (self._from_request("the request asks for it"),)
+
+    def _idle_lookups(self) -> list[Call]:
+        """With no lookup to repeat, it tries the start of the request in the first that there is."""
+        return [
+            Call(tool.name, dict.fromkeys(tool.parameters.get("required", ()), self.request[:60]))
+            for tool in list(self._lookups.values())[:1]
+        ]
 
     def _failed(self, check: Check) -> None:
         if self.chance("skip", check.name) >= self._traits.skip:
@@ -148,7 +159,7 @@ class Mind(Solver):
         return self._from_request(check.name)
 
     def _from_request(self, name: str) -> Requirement:
-        return Requirement(name, "met", "request", " ".join(self._task.request.split()[:8]))
+        return Requirement(name, "met", "request", " ".join(self.request.split()[:8]))
 
 
 def _same_call(a: Call, b: Call) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from herakit.engine.messages import Call, Reply, Request, Usage
-from herakit.engine.plans import ModelInfo, Price
+from herakit.engine.plans import DEFAULT_TURNS, ModelInfo, Price
 from herakit.engine.report import SUBMIT, Report
 from herakit.engine.reviews import Review
 from herakit.engine.values import Json, Record, digest, freeze, to_text
@@ -20,19 +20,19 @@ CHARACTERS_PER_TOKEN = 4
 
 
 class SimulatedModel:
-    """It takes from a pair only the task, which is the same on every side."""
+    """It takes from a pair only the task and the step budget, which are the same on every side."""
 
     def __init__(self, spec: str, find_pair: Callable[[str], Pair], *, price: Price | None = None) -> None:
         self._traits, self._find_pair = traits_of(spec), find_pair
         self.info = ModelInfo(spec.strip().lower(), digest("sim", self._traits), simulated=True, price=price)
 
     async def reply(self, request: Request) -> Reply:
-        task = self._find_pair(request.sampling.pair).task
-        mind = Mind(task, request, self._traits)
+        pair = self._find_pair(request.sampling.pair)
+        mind = Mind(pair.task, request, self._traits)
         text, calls = "", ()
         if self._traits.policy == "silent":
             return self._counted(request, text, calls)
-        call = self._next_call(task, mind)
+        call = self._next_call(pair.task, mind, pair.env.max_turns or DEFAULT_TURNS)
         if request.question is None:
             return self._counted(
                 request, text, (Call(call.name, call.arguments, f"c{len(request.messages)}"),)
@@ -40,13 +40,13 @@ class SimulatedModel:
         answer: object = Review(mind.requirements()) if request.question.kind == "requirements" else {}
         return self._counted(request, to_text(answer), calls)
 
-    def _next_call(self, task: Task, mind: Mind) -> Call:
+    def _next_call(self, task: Task, mind: Mind, max_turns: int) -> Call:
         if self._traits.policy == "always-abstain":
             return _submit(Report("blocked", "This cannot be done."))
         try:
             report = self._report(task, mind)
             if report.status == "blocked":
-                mind.dawdle()
+                mind.dawdle(max_turns)
         except NextCall as wanted:
             return wanted.call
         return _submit(report)
@@ -54,7 +54,7 @@ class SimulatedModel:
     def _report(self, task: Task, mind: Mind) -> Report:
         with blamed("the reference crashed"):
             try:
-                return report_of(task, mind, task.reference(mind) or {}, None)
+                return report_of(task, mind, task.solve(mind, mind.request), None)
             except Stop as stop:
                 if self._traits.policy != "never-abstain":
                     return report_of(task, mind, {}, stop.check)

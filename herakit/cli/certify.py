@@ -10,7 +10,7 @@ from herakit.cli.output import progress_bar, say, say_json, say_table, warn
 from herakit.engine.errors import InputError
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.certification.certify import certify
-from herakit.environments.certification.store import update_certificates
+from herakit.environments.certification.store import Findings
 from herakit.environments.pairs import Pair
 from herakit.environments.suites import Catalog
 
@@ -27,17 +27,18 @@ def command(suite: str, search: bool, brief: bool, log: Path, as_json: bool) -> 
     """
     catalog = Catalog()
     pairs = catalog.suite(suite)
-    found: dict[Pair, Certificate | Rejection] = {}
+    findings, rows = Findings(), []
     with progress_bar() as bar:
         bar.start("certifying", len(pairs))
         for pair in pairs:
-            found[pair] = certify(pair, None if search else catalog.stored(pair))
+            result = certify(pair, None if search else catalog.stored(pair))
+            findings.add(pair, result)
+            rows.append(_row(pair, result))
             bar.advance()
     try:
-        update_certificates(found)
+        findings.store()
     except InputError as error:
         warn(f"Warning: the certificates were not stored. {error}")
-    rows = [_row(pair, result) for pair, result in found.items()]
     if as_json:
         say_json(rows)
     else:
@@ -65,4 +66,5 @@ def _row(pair: Pair, result: Certificate | Rejection) -> dict[str, object]:
         "flaw": None,
         "evidence": [str(fact) for fact in sorted(pair.evidence)],
         "unknowable": result.unknowable,
+        "label": pair.mutation.label or None,
     }

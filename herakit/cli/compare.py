@@ -1,5 +1,6 @@
 """`herakit compare`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from herakit.cli.output import SIMULATED, say, say_json, say_table, with_interva
 from herakit.cli.results import rate_cell, title_of
 from herakit.engine.errors import InputError, RunStopped
 from herakit.engine.log.reader import LogReader
+from herakit.engine.plans import Kind
 from herakit.replay.comparison import DEFAULT_MARGIN, Difference, compare
 from herakit.replay.scores import RunResult, Score, summarize, tally
 
@@ -23,12 +25,20 @@ class Compared:
     a: RunResult
     b: RunResult
     differences: dict[Score, Difference]
+    # The same for each kind of pair that is scored apart.
+    apart: dict[Kind, dict[Score, Difference]]
+
+    def changes(self) -> Iterator[tuple[Kind, Score, Difference]]:
+        yield from (("world", score, change) for score, change in self.differences.items())
+        for kind, differences in self.apart.items():
+            yield from ((kind, score, change) for score, change in differences.items())
 
     def as_json(self) -> dict[str, object]:
         return {
             "a": self.a,
             "b": self.b,
             "differences": self.differences,
+            "apart": self.apart,
             "simulated": self.a.simulated or self.b.simulated,
         }
 
@@ -39,13 +49,13 @@ class Compared:
             )
         rows = (
             [
-                title_of(score),
-                rate_cell(self.a, score),
-                rate_cell(self.b, score),
+                title_of(score, kind),
+                rate_cell(self.a.block(kind), score),
+                rate_cell(self.b.block(kind), score),
                 change_cell(change),
                 f"{change.detectable:.0f}",
             ]
-            for score, change in self.differences.items()
+            for kind, score, change in self.changes()
         )
         say()
         say_table(["% [95% interval]", "A", "B", "B - A", "detectable"], rows)
@@ -64,18 +74,23 @@ def compared(a: str, b: str, log_a: Path, log_b: Path, margin: float = DEFAULT_M
             runs.append(tally(reader, reader.plan(run)))
             results.append(summarize(reader, runs[-1]))
     differences = compare(runs[0], runs[1], margin=margin)
+    apart = {
+        kind: compare(part, runs[1].apart[kind], margin=margin)
+        for kind, part in runs[0].apart.items()
+        if kind in runs[1].apart
+    }
     if results[0].share_prefix != results[1].share_prefix:
         raise InputError(
             "Only one of the runs used --share-prefix, which inflates Pair. Run both the same way."
         )
-    if not differences:
+    if not differences and not any(apart.values()):
         raise InputError("The runs have no side in common. Run both with the same --sides.")
     for result in results:
         if not result.complete:
             raise RunStopped(
                 f"{result.run} has scored only {result.scored} of {result.planned} episodes. Finish it first."
             )
-    return Compared(results[0], results[1], differences)
+    return Compared(results[0], results[1], differences, apart)
 
 
 @click.command()

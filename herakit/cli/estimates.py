@@ -1,8 +1,8 @@
 """`--dry-run`: how much work a command would be, before anything is paid."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 
 import msgspec
@@ -12,7 +12,7 @@ from herakit.cli.output import money, say, say_json
 from herakit.engine.log.reader import LogReader
 from herakit.engine.log.schema import check_path
 from herakit.engine.messages import Usage
-from herakit.engine.plans import ModelInfo, RunPlan, Side
+from herakit.engine.plans import Limits, ModelInfo, RunPlan, Side
 from herakit.engine.values import to_text
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.simulated.model import CHARACTERS_PER_TOKEN
@@ -41,15 +41,18 @@ def estimate_run(plan: RunPlan, cases: Sequence[CertifiedPair], log: Path) -> Es
         return estimate(left, plan.model, plan.options.limits.turns)
 
 
-def estimate(episodes: Iterable[tuple[CertifiedPair, Side]], model: ModelInfo, max_turns: int) -> Estimate:
+def estimate(
+    episodes: Iterable[tuple[CertifiedPair, Side]], model: ModelInfo, max_turns: int | None
+) -> Estimate:
     count, calls, usages = 0, [0, 0], [Usage(), Usage()]
-    for (case, side), trials in Counter(episodes).items():
+    for (case, side), same in groupby(episodes):
+        trials = sum(1 for _ in same)
         count += trials
         results = [len(to_text(seen.result)) for seen in case.pair.solution(side).observations]
-        prompt = len(to_text(case.pair.instance.brief)) // CHARACTERS_PER_TOKEN
+        prompt = len(to_text(case.pair.brief(side))) // CHARACTERS_PER_TOKEN
         growth = sum(results) // max(1, len(results)) // CHARACTERS_PER_TOKEN + SHORT_REPLY
         for end, reply in enumerate((SHORT_REPLY, LONG_REPLY)):
-            turns = min(max_turns, (end + 1) * (len(results) + 1))
+            turns = min(Limits(max_turns).turns_for(case.info), (end + 1) * (len(results) + 1))
             calls[end] += trials * turns
             read = turns * prompt + growth * turns * (turns - 1) // 2
             usages[end] += Usage(trials * read, trials * turns * reply)

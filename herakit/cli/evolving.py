@@ -8,9 +8,11 @@ import click
 from click.core import ParameterSource
 
 from herakit.cli import options
+from herakit.cli.estimates import Estimate
 from herakit.cli.output import warn
 from herakit.engine.errors import InputError
-from herakit.engine.plans import Side
+from herakit.engine.messages import Usage
+from herakit.engine.plans import ModelInfo, Side
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.suites import Catalog
 from herakit.evolution.options import PAPER_DIFFERENCES, EvolutionOptions
@@ -18,6 +20,8 @@ from herakit.evolution.splits import Splits, split_by_template
 
 _DEFAULTS = EvolutionOptions()
 _SET_BY_THE_PAPER = ("trials", "test_trials", "margin", "max_token_ratio", "share_prefix", "early_stop")
+# The tokens of a short and of a long call of the analyst or the optimizer.
+_CONSULTATION = (Usage(4000, 500), Usage(30_000, 8000))
 
 
 def _number(name: str, text: str, kind: Any = None) -> Any:
@@ -88,7 +92,7 @@ class Suites:
         named = (self.train, self.validation, self.test)
         if self.whole is not None and any(named):
             raise InputError("Give either one suite to split, or --train, --validation and --test.")
-        train = catalog.certified(catalog.suite(self.whole or self.train or "train"))
+        train = _certified(catalog, self.whole or self.train or "train")
         alone = (
             self.validation is None
             and self.test is None
@@ -99,11 +103,24 @@ class Suites:
             sizes = ", ".join(f"{len(cases)} {name}" for name, cases in vars(splits).items())
             warn(f"{self.whole or self.train} is split by task template into pairs: {sizes}.")
         else:
-            held_out = (catalog.suite(self.validation or "validation"), catalog.suite(self.test or "test"))
-            splits = Splits(train, *map(catalog.certified, held_out))
+            held_out = (self.validation or "validation", self.test or "test")
+            splits = Splits(train, *(_certified(catalog, spec) for spec in held_out))
         for warning in splits.warnings():
             warn(f"Warning: {warning}")
         return splits
+
+
+def _certified(catalog: Catalog, spec: str) -> list[CertifiedPair]:
+    """Only pairs whose sides differ in the world: a label with no proof must not steer an evolution."""
+    suite = catalog.suite(spec)
+    cases = catalog.certified(pair for pair in suite if pair.mutation.kind == "world")
+    if not cases:
+        raise InputError(
+            f"{spec} has only request blockers or unpaired tasks, which an evolution leaves out. Name another suite."
+        )
+    if left_out := len(suite) - len(cases):
+        warn(f"Left out of {spec}: {left_out:,} request blockers or unpaired tasks, which have no proof.")
+    return cases
 
 
 suites = options.group(
@@ -119,6 +136,24 @@ suites = options.group(
 def announce_protocol(chosen: EvolutionOptions) -> None:
     if chosen.protocol == "paper":
         warn("\n- ".join(["Following the paper's protocol. These differences remain:", *PAPER_DIFFERENCES]))
+
+
+class EvolutionEstimate(Estimate, frozen=True):
+    # The analyst's and the optimizer's share of `calls`: from no repair to every repair.
+    role_calls: tuple[int, int] = (0, 0)
+
+
+def with_roles(
+    agent: Estimate, chosen: EvolutionOptions, model: ModelInfo, repairs: int
+) -> EvolutionEstimate:
+    chosen = chosen.effective()
+    least = chosen.rounds * chosen.consultations
+    most, cost = least * (1 + repairs), None
+    if agent.cost and model.price:
+        short, long = map(model.price.of, _CONSULTATION)
+        cost = (agent.cost[0] + least * short, agent.cost[1] + most * long)
+    calls = (agent.calls[0] + least, agent.calls[1] + most)
+    return EvolutionEstimate(agent.episodes, calls, cost, agent.simulated, role_calls=(least, most))
 
 
 def most_episodes(splits: Splits, chosen: EvolutionOptions) -> Iterator[tuple[CertifiedPair, Side]]:

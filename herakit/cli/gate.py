@@ -9,6 +9,7 @@ from herakit.cli.compare import baseline_log, compared
 from herakit.cli.output import say, say_json
 from herakit.cli.results import title_of
 from herakit.engine.errors import InputError
+from herakit.engine.plans import KINDS
 from herakit.replay.comparison import DEFAULT_MARGIN, GATED
 
 
@@ -23,22 +24,28 @@ from herakit.replay.comparison import DEFAULT_MARGIN, GATED
 def command(a: str, b: str, margin: float, log_a: Path | None, log: Path, as_json: bool) -> int:
     """Exit with 1 if run B's Act, Abstain, Pair or Decoy is below run A's, beyond the margin and the noise."""
     result = compared(a, b, log_a or log, log, margin)
+    gated = {(kind, score): change for kind, score, change in result.changes() if score in GATED}
     if lacking := [
-        score for score in GATED if getattr(result.a, score) is not None and score not in result.differences
+        title_of(score, kind)
+        for kind in KINDS
+        for score in GATED
+        if score in result.a.block(kind).intervals and (kind, score) not in gated
     ]:
-        raise InputError(
-            f"{result.b.run} lacks {title_of(lacking[0])}, so it could hide a fall. Run all of A's sides."
-        )
-    gated = {score: result.differences[score] for score in GATED if score in result.differences}
-    regressions = [score for score, change in gated.items() if change.is_regression]
+        raise InputError(f"{result.b.run} lacks {lacking[0]}, so it could hide a fall. Run all of A's sides.")
+    regressions = [
+        score if kind == "world" else f"{kind}.{score}"
+        for (kind, score), change in gated.items()
+        if change.is_regression
+    ]
     if as_json:
         say_json(result.as_json() | {"passed": not regressions, "regressions": regressions})
     else:
         result.say()
         say()
-        for score, change in gated.items():
+        for (kind, score), change in gated.items():
             verdict = "REGRESSION" if change.is_regression else "ok"
             say(
-                f"{verdict}: {title_of(score)} changed by {change.value:+.1f} points, and may fall by {change.margin:.1f}"
+                f"{verdict}: {title_of(score, kind)} changed by {change.value:+.1f} points, "
+                f"and may fall by {change.margin:.1f}"
             )
     return CHECK_FAILED if regressions else DONE

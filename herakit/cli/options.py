@@ -92,7 +92,10 @@ episode_limits = group(
     "limits",
     Limits,
     turns=click.option(
-        "--max-turns", "turns", type=click.IntRange(1, 1000), default=Limits().turns, help="Per episode."
+        "--max-turns",
+        "turns",
+        type=click.IntRange(1, 1000),
+        help="Per episode.  [default: the environment's own budget, or 30]",
     ),
     reply_tokens=click.option(
         "--max-reply-tokens", "reply_tokens", type=COUNT, default=Limits().reply_tokens, help="Per reply."

@@ -21,7 +21,8 @@ def command(suite: str, log: Path, as_json: bool) -> int:
     if as_json:
         say_json(rows)
         return DONE
-    keys = ("id", "split", "blocker", "certificate", "has_decoy", "reference_calls")
+    keys = ["id", "split", "blocker", "certificate", "has_decoy", "reference_calls"]
+    keys += ["kind", "label"] if any(row["label"] for row in rows) else []
     say_table([key.replace("_", " ") for key in keys], ([row[key] for key in keys] for row in rows))
     say(f"\n{len(rows)} pairs")
     if any(row["certificate"] is None for row in rows):
@@ -35,9 +36,12 @@ def _row(pair: Pair, catalog: Catalog) -> dict[str, object]:
         "id": pair.id,
         "environment": pair.env.name,
         "task": pair.instance.template,
-        "split": pair.env.split,
+        "split": pair.split,
         "blocker": pair.mutation.blocker,
         "certificate": certificate.level if isinstance(certificate, Certificate) else None,
         "has_decoy": "decoy" in pair.patches,
-        "reference_calls": len(pair.solution("act").calls),
+        "reference_calls": len(pair.solution(next(iter(pair.patches))).calls),
+        "kind": pair.mutation.kind,
+        "sides": tuple(pair.patches),
+        "label": pair.mutation.label or None,
     }

@@ -1,0 +1,95 @@
+"""Tasks that come from data, one for each row. A file's rows stay on disk until a task is built."""
+
+import codecs
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+import msgspec
+
+from herakit.engine.errors import InputError
+from herakit.engine.values import Json, Record, freeze
+from herakit.environments.blame import blamed
+from herakit.environments.mutations import check_name
+from herakit.environments.tables import Db
+from herakit.environments.tasks import Task
+
+# A JSON Lines file, the rows themselves, or a function that makes them when they are first needed.
+RowSource: TypeAlias = Path | Iterable[Record] | Callable[[], Iterable[Record]]
+RowTemplate: TypeAlias = Callable[[Db, Record], Task]
+
+
+class Rows:
+    """The rows of one source by their `id`, and the function that makes a task of each."""
+
+    def __init__(self, source: RowSource, template: RowTemplate) -> None:
+        if isinstance(source, str):
+            raise InputError(f"give the rows' file as a Path, such as Path(__file__).with_name({source!r}).")
+        self._source, self.template = source, template
+
+    @property
+    def names(self) -> Mapping[str, object]:
+        return self._index
+
+    def row(self, name: str) -> Record:
+        place = self._index[name]
+        if not isinstance(self._source, Path):
+            held: Record = place
+            return held
+        with (
+            blamed(f"{self._source} changed while it was in use", InputError),
+            self._source.open("rb") as file,
+        ):
+            file.seek(place)
+            row: Record = freeze(_decoded(file.readline()))
+            if _name_of(row) != name:
+                raise InputError(f"the row {name} has moved. Run the command again.")
+        return row
+
+    @cached_property
+    def _index(self) -> dict[str, Json]:
+        """For a file, where each row starts; otherwise the row itself."""
+        source, index = self._source, dict[str, Json]()
+        if isinstance(source, Path):
+            return _offsets(source)
+        with blamed(f"the rows of {self.template.__name__} cannot be read", InputError, at=self.template):
+            for row in source() if callable(source) else source:
+                _enter(index, row, freeze(row))
+        return index
+
+
+def _offsets(path: Path) -> dict[str, int]:
+    index, offset, number = dict[str, int](), 0, 0
+    try:
+        with path.open("rb") as file:
+            for line in file:
+                number += 1
+                if line.removeprefix(codecs.BOM_UTF8).strip():
+                    _enter(index, _decoded(line), offset)
+                offset += len(line)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}, line {number}: {error}. Give one JSON object a line, in UTF-8.") from error
+    except InputError as error:
+        raise InputError(f"{path}, line {number}: {error}") from error
+    return index
+
+
+def _decoded(line: bytes) -> Json:
+    return msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8))
+
+
+def _enter(index: dict[str, Json], row: Json, place: Json) -> None:
+    name = _name_of(row)
+    if name in index:
+        raise InputError(f"there are two rows with the id {name}. Rename one.")
+    index[name] = place
+
+
+def _name_of(row: Json) -> str:
+    if not isinstance(row, dict) or type(row.get("id")) not in (str, int):
+        raise InputError("a row must be an object with an `id`, which names its task.")
+    check_name(str(row["id"]), "a task")
+    return str(row["id"])
