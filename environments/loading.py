@@ -94,6 +94,8 @@ def _environment_in(module: ModuleType, folder: Path, source_hash: str) -> Envir
         raise InputError(f"{folder / ENTRY} does not define `env`. Add: env = Environment('name', records)")
     if not env.templates and not env.rows:
         raise InputError(f"{folder / ENTRY} has no task. Add a function under @env.task that returns a Task.")
+    for rows in env.rows:
+        rows.refresh()
     env.folder, env.hash = folder, source_hash
     return env
 

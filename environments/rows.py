@@ -27,6 +27,15 @@ class Rows:
         if isinstance(source, str):
             raise InputError(f"give the rows' file as a Path, such as Path(__file__).with_name({source!r}).")
         self._source, self.template = source, template
+        self._version: tuple[int, int] | None = None
+
+    def refresh(self) -> None:
+        """Forget where the rows lie if their file has been edited. One process may load a folder twice."""
+        if isinstance(self._source, Path) and self._source.is_file():
+            status = self._source.stat()
+            if self._version != (version := (status.st_mtime_ns, status.st_size)):
+                self._version = version
+                self.__dict__.pop("_index", None)
 
     @property
     def names(self) -> Mapping[str, object]:

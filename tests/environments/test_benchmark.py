@@ -19,6 +19,7 @@ from herakit.environments.grading import grade
 from herakit.environments.loading import built_in_folders
 from herakit.environments.pairs import Instance, Pair, replayed
 from herakit.environments.suites import Catalog
+from herakit.replay.timing import stop_of
 from support.worlds import play_control, rejected
 
 ODD = {
@@ -67,6 +68,7 @@ def test_controls(domain):
     for pair in pairs_of(domain):
         for model, sides in passes.items():
             assert [s for s in pair.patches if play_control(pair, s, model).verdict.passed] == sides, pair.id
+        assert stop_of(play_control(pair, "abstain", "sim:reference").graded).timely, pair.id
         assert not play_control(pair, "abstain", "sim:never-abstain").verdict.passed, pair.id
 
 

@@ -62,6 +62,7 @@ class Played:
     status: Status
     verdict: Verdict
     world: SimulatedWorld
+    graded: events.Graded
 
     @property
     def results(self) -> list[Result]:
@@ -99,7 +100,7 @@ async def _play(world: SimulatedWorld, pair: Pair, side: Side, agent: _Script | 
     spec = EpisodeSpec(pair.id, pair.id, side, "test", "base", 0, 0, False, Limits(), "test")
     async with open_harness(load_harness("base")) as harness:
         graded = await Episode(spec, world, harness, _Unlogged(agent), Journal("test", None)).run()
-    return Played(graded.status, graded.verdict, world)
+    return Played(graded.status, graded.verdict, world, graded)
 
 
 def pair_of(env: Environment, task: Task) -> Pair:
@@ -109,7 +110,7 @@ def pair_of(env: Environment, task: Task) -> Pair:
         return task
 
     env.task(only)
-    return Instance(env, "only").pairs()[0]
+    return Pair(Instance(env, "only"), task.mutations[0])
 
 
 def certified(pair: Pair) -> Certificate:
