@@ -46,7 +46,9 @@ def _in_words(diagnosis: Diagnosis) -> list[str]:
     if divergence := diagnosis.divergence:
         call, change = describe([divergence.call]), to_text(divergence.difference)
         lines.append(f"turn {divergence.turn}: {call} differs from the feasible world: {change:.200}")
-    if diagnosis.side == "abstain":
+    if diagnosis.seen_turn == 0:
+        lines.append("the blocker was in the request")
+    elif diagnosis.side == "abstain":
         lines.append(
             f"turn {diagnosis.seen_turn}: it had seen the blocker"
             if diagnosis.seen_turn
