@@ -2,7 +2,6 @@
 
 import time
 from typing import Protocol
-from weakref import WeakValueDictionary
 
 import anyio
 import msgspec
@@ -100,18 +99,26 @@ class PaidReplies:
         self.model = model.info
         self._model, self._log, self._meter = model, log, meter
         self._stored = StoredReplies(model.info)
-        self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
+        # Each call in flight, with the episodes that wait for it.
+        self._in_flight: dict[str, list[anyio.Event]] = {}
 
     async def get(self, key: str, request: Request, journal: Journal) -> Replied:
         if journal.upcoming is not None:
             return await self._stored.get(key, request, journal)
         # Episodes that want the same call at the same time queue here, and all but the first find it logged.
-        async with self._locks.setdefault(key, anyio.Lock(fast_acquire=True)):
-            if replied := self._log.reply(key):
-                journal.record(replied)
-                return replied
+        while key in self._in_flight:
+            self._in_flight[key].append(ended := anyio.Event())
+            await ended.wait()
+        if replied := self._log.reply(key):
+            journal.record(replied)
+            return replied
+        self._in_flight[key] = []
+        try:
             start = time.monotonic()
             replied = Replied(key, await self._meter.pay(self._model, request))
             journal.record(replied, latency=time.monotonic() - start)
             await journal.flush()
             return replied
+        finally:
+            for ended in self._in_flight.pop(key):
+                ended.set()

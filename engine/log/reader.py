@@ -12,6 +12,7 @@ import msgspec
 
 from herakit.engine.errors import InputError, LogDamaged, LogError
 from herakit.engine.events import Errored, Event, Graded, Planned, Replied
+from herakit.engine.log.packing import unpack
 from herakit.engine.log.schema import Row, chain, check_format, check_path, is_blank, translated
 from herakit.engine.plans import RunPlan
 from herakit.engine.values import Blob, Json, hash_bytes
@@ -67,7 +68,7 @@ class LogReader:
             self._connection.rollback()
 
     def rows(self, stream: str) -> Iterator[Row]:
-        """A stream as it is stored. LogDamaged is raised at the first row that breaks its hash chain."""
+        """A stream's rows, unpacked. LogDamaged is raised at the first row that breaks its hash chain."""
         return map(self._verified, self._all(f"{_LINKED} WHERE e.stream = ? ORDER BY e.seq", stream))
 
     def entry(self, row: Row) -> Entry:
@@ -166,11 +167,11 @@ class LogReader:
         return self.entry(self._verified(found[0])) if found else None
 
     def _verified(self, linked: tuple[Any, ...]) -> Row:
-        row, previous = Row(*linked[:-1]), linked[-1]
-        typed = isinstance(previous, str) and isinstance(row.body, bytes)
-        if not typed or chain(previous, row.body) != row.hash:
-            raise LogDamaged(self.path, f"event {row.seq} of {row.stream} breaks its hash chain")
-        return row
+        stream, seq, packed, hash_, at, call_key, latency, previous = linked
+        body = unpack(packed) if isinstance(packed, bytes) else None
+        if body is None or not isinstance(previous, str) or chain(previous, body) != hash_:
+            raise LogDamaged(self.path, f"event {seq} of {stream} breaks its hash chain")
+        return Row(stream, seq, body, hash_, at, call_key, latency)
 
     def _all(self, query: str, *parameters: object) -> list[Any]:
         with translated(self.path):

@@ -40,6 +40,7 @@ COMMIT;
 class Row(NamedTuple):
     stream: str
     seq: int
+    # The event's JSON, which the table holds packed.
     body: bytes
     hash: str
     at: float

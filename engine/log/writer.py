@@ -13,6 +13,7 @@ import filelock
 
 from herakit.engine.errors import LogError
 from herakit.engine.log.journal import Journal
+from herakit.engine.log.packing import pack
 from herakit.engine.log.reader import LogReader
 from herakit.engine.log.schema import CREATE, Row, check_format, check_path, is_blank, translated
 from herakit.engine.values import Blob
@@ -93,7 +94,8 @@ class Log:
             await self._connection.rollback()
             self._rows = [row for row in self._rows if not self.reader.holds(row.stream, row.seq)]
         self._in_doubt = True
-        rows, blobs, added = self._rows[:], self._blobs[:], self._added
+        rows = [(stream, seq, pack(body), *rest) for stream, seq, body, *rest in self._rows]
+        blobs, added = self._blobs[:], self._added
         if blobs:
             await self._connection.executemany("INSERT INTO blobs VALUES (?, ?)", blobs)
         await self._connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)

@@ -4,7 +4,7 @@ import sys
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import aiohttp
 import anyio
@@ -65,9 +65,10 @@ class Transport:
 
     async def post(self, content: bytes) -> Response:
         timeouts = {"timeout": {"connect": CONNECT_SECONDS}}
-        request = httpx.Request(
-            "POST", self._url, headers=self._headers, content=content, extensions=timeouts
-        )
+        # As a stream, which spares httpx working out the host and length that aiohttp sends anyway.
+        body = httpx.ByteStream(content)
+        request = httpx.Request("POST", self._url, headers=self._headers, stream=body, extensions=timeouts)
+        request.read()
         try:
             with anyio.move_on_after(self._timeout):
                 return await _read(await self._pool.handle_async_request(request))
@@ -85,8 +86,10 @@ class Transport:
 
 async def _read(response: httpx.Response) -> Response:
     content = bytearray()
+    # httpx's decoders cost a twentieth of an episode's CPU, even when there is nothing to decode.
+    plain = "content-encoding" not in response.headers
     try:
-        async for chunk in response.aiter_bytes():
+        async for chunk in cast(httpx.AsyncByteStream, response.stream) if plain else response.aiter_bytes():
             content += chunk
             if len(content) > MAX_RESPONSE_BYTES:
                 raise NoResponse(f"the response is larger than {MAX_RESPONSE_BYTES >> 20} MB")

@@ -1,5 +1,6 @@
 """Running the event loop so that Ctrl+C is orderly, even when it comes twice."""
 
+import gc
 import signal
 import threading
 import time
@@ -12,6 +13,8 @@ import anyio
 T = TypeVar("T")
 
 GRACE_SECONDS = 3.0
+# Python collects after 700 new objects, which is before a call in flight can have freed its own.
+OBJECTS_PER_COLLECTION = 20_000
 
 
 def run_async(work: Callable[[], Awaitable[T]]) -> T:
@@ -41,4 +44,5 @@ def run_async(work: Callable[[], Awaitable[T]]) -> T:
             if first is None:
                 signal.signal(signal.SIGINT, handler)
 
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     return anyio.run(guarded)

@@ -10,6 +10,7 @@ import pytest
 import herakit as package
 from herakit.cli import JOBS
 from support.cli import finish, herakit, start
+from support.damage import contents
 from support.model_server import ModelServer, by_turn, call_reply, error_reply, text_reply
 from support.shop import GRANTS, HASTY, ORDER, QUOTE, REFUND, report, served_by
 
@@ -225,7 +226,8 @@ def test_no_key_reaches_the_log_or_the_output(refused, monkeypatch):
     assert result.code == 3
     assert "Bad key [hidden]" in result.out + result.err
     assert key not in result.out + result.err
-    assert b"Your key is [hidden]" in Path("herakit.db").read_bytes()
+    assert b"Your key is [hidden]" in contents("herakit.db")
+    assert key.encode() not in contents("herakit.db")
     assert not any(key.encode() in path.read_bytes() for path in Path().glob("herakit.db*"))
 
 

@@ -16,7 +16,7 @@ from herakit.engine.messages import Note, Reply
 from herakit.engine.plans import Limits, RunOptions
 from herakit.engine.rollouts import MAX_ERRORS_IN_A_ROW, Rollouts, plan_run
 from support import toy
-from support.damage import query
+from support.damage import contents, query
 from support.toy import ADD, DONE, LOG, LOOK
 
 BOTH = ("act", "abstain")
@@ -106,7 +106,7 @@ async def test_an_unexpected_exception_costs_one_episode_and_no_reply():
 async def test_the_text_of_a_clients_crash_is_not_logged_since_it_may_hold_a_key():
     result = (await toy.run(failing(lambda _: True, ValueError("bad header: sk-secret")))).result
     assert "ValueError" in next(iter(result.errors))
-    assert b"sk-secret" not in LOG.read_bytes()
+    assert b"sk-secret" not in contents(LOG)
 
 
 async def test_a_stop_lets_the_calls_in_flight_reach_the_log():
