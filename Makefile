@@ -9,7 +9,7 @@ ARGS ?=
 DEMO := --model '$(MODEL)' $(ARGS) --log out/demo.db
 DEMO_EVOLUTION := --rounds 2 --candidates 3 --trials 2 --test-trials 1 --out out/demo
 
-.PHONY: install demo test test-install test-model test-docker lint certificates
+.PHONY: install demo bench test test-faults test-install test-model test-docker lint certificates
 
 install: .venv/.installed
 
@@ -45,6 +45,20 @@ test-model: install
 
 test-docker: install
 	$(BIN)/pytest -q -rs -m docker
+
+test-faults: install
+	$(BIN)/python benchmarks/faults.py $(ARGS)
+
+# `make bench ARGS="cpu replay --scale 0.2 --json"` picks rows and sizes. The peers never enter .venv.
+PEERS := out/peers
+
+$(PEERS)/.installed: benchmarks/speed/peers.txt
+	@$(PYTHON) -m venv $(PEERS)
+	@$(PEERS)/bin/pip install --quiet --disable-pip-version-check --requirement $< >&2
+	@touch $@
+
+bench: install $(PEERS)/.installed
+	@PYTHONPATH=benchmarks $(BIN)/python -m speed --peers $(PEERS)/bin/python $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
