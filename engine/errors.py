@@ -7,6 +7,7 @@ HerakitError
 ├── EpisodeError          one episode has no score; the others go on
 │   ├── EnvironmentCrash  a tool, verifier or reference raised
 │   ├── Diverged          re-execution did not give the logged events
+│   ├── SandboxError      sandboxed code broke a limit (in engine.sandbox, with StateLost)
 │   └── Waiting           the next reply comes from outside, later
 └── RunStopped            no further call can succeed; the run can be resumed
     └── BudgetSpent

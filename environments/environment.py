@@ -172,6 +172,10 @@ class Environment:
             self._fixed_records = records
         return records
 
+    def draw(self, template: str, seed: int, db: Db) -> Task:
+        """The template's task for a seed. It may add to `db`, a draft of the base records."""
+        return self.templates[template](db, Random(f"{self.name}/{template}/{seed}"))
+
     def broken_invariant(self, truth: Db) -> str | None:
         with blamed("an invariant crashed"):
             return next((holds.__name__ for holds in self.invariants if not holds(truth)), None)

@@ -1,4 +1,4 @@
-"""Loading an environment from its folder. This runs the folder's code, as importing it would."""
+"""Loading an environment from its folder."""
 
 import codecs
 import importlib
@@ -7,6 +7,7 @@ import importlib.util
 import sys
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -15,6 +16,7 @@ from herakit.engine.files import read_text
 from herakit.engine.values import digest
 from herakit.environments.blame import blamed
 from herakit.environments.environment import Environment
+from herakit.environments.sandboxed.trust import is_trusted
 
 ENTRY = "environment.py"
 MAX_SOURCE_BYTES = 16 << 20
@@ -49,10 +51,26 @@ def load_built_in(name: str) -> Environment:
 
 
 def load_folder(folder: Path) -> Environment:
+    """A folder that a model wrote is loaded into the sandbox, unless it is marked as trusted."""
     folder = folder.resolve()
     for name, built_in in packaged_folders().items():
         if built_in.resolve() == folder:
             return load_built_in(name)
+    return import_folder(folder) if is_trusted(folder) else _sandboxed(folder, _source_hash(folder))
+
+
+@cache
+def _sandboxed(folder: Path, source_hash: str) -> Environment:
+    # The sandbox is slow to import, and most commands never need it.
+    from herakit.environments.sandboxed.host import SandboxedEnvironment
+
+    env = SandboxedEnvironment(folder)
+    env.folder, env.hash = folder, source_hash
+    return env
+
+
+def import_folder(folder: Path) -> Environment:
+    """Run the folder's code in this process."""
     source_hash = _source_hash(folder)
     # A package of its own lets the folder's files import each other, and an edit is never served stale.
     package = f"_herakit_environment_{digest(str(folder), source_hash)}"

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from random import Random
 
 import msgspec
 
@@ -14,7 +13,7 @@ from herakit.engine.patches import Patch, PatchError
 from herakit.engine.plans import Side
 from herakit.engine.protocols import Brief
 from herakit.engine.report import MAX_EVIDENCE, Report
-from herakit.engine.values import Blob, Json, digest, freeze
+from herakit.engine.values import Blob, digest, freeze
 from herakit.environments.blame import blamed
 from herakit.environments.citations import Evidence, cited_evidence
 from herakit.environments.edits import flaky
@@ -45,8 +44,7 @@ class Instance:
         shared = _shared_view(env, seed) if rows else None
         db = shared.records if shared else draft(env.base_records(seed))
         with blamed(f"the task {self.id} cannot be built", InputError, at=self.function):
-            given: Json = self.row or Random(f"{env.name}/{template}/{seed}")
-            self.task = self.function(db, given)
+            self.task = rows.template(db, self.row) if rows and self.row else env.draw(template, seed, db)
             if not isinstance(self.task, Task):
                 raise InputError("its function must return a Task.")
             self.view = shared or View(env, snapshot_of(freeze(db)))
