@@ -1,7 +1,7 @@
 """What an evolution has cost so far, and what it can still afford.
 
-It counts each distinct call of the evolution's episodes, whichever invocation paid for it. So a resumed
-evolution makes the same decisions as one that was never stopped.
+It counts each distinct call of the evolution's episodes and roles, whichever invocation paid for it. So a
+resumed evolution makes the same decisions as one that was never stopped.
 """
 
 import math
@@ -11,14 +11,15 @@ from herakit.engine.calls import Budget
 from herakit.engine.events import Replied
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import RunPlan
+from herakit.evolution.consulting import Consultant
 
 # Harnesses that have not been tried yet may take more turns than any that has.
 CAUTION = 1.25
 
 
 class Account:
-    def __init__(self, budget: Budget) -> None:
-        self.budget = budget
+    def __init__(self, budget: Budget, consultant: Consultant | None = None) -> None:
+        self.budget, self._consultant = budget, consultant
         self.limited = budget != Budget()
         self._keys: set[str] = set()
         self._episodes: set[str] = set()
@@ -42,14 +43,22 @@ class Account:
                         self._keys.add(event.key)
                         self._calls, self._cost = self._calls + 1, self._cost + cost
 
-    def episodes_left(self) -> float:
-        """How many more episodes the budget covers, at the price of the dearest harness so far."""
+    def episodes_left(self, consultations: int = 2) -> float:
+        """How many more episodes the budget covers, at the price of the dearest harness so far.
+
+        So many consultations are set aside first. Between two rollouts there is an analysis and an edit.
+        """
+        spent_calls, spent_cost = self._calls, self._cost
+        if self._consultant is not None:
+            made, aside = self._consultant.costs.values(), consultations + 2 * self._consultant.repairs
+            spent_calls += len(made) + aside
+            spent_cost += math.fsum(made) + aside * max(made, default=0.0)
         left = math.inf
         for episodes, calls, cost in self._by_harness.values():
             if self.budget.calls is not None:
-                left = min(left, (self.budget.calls - self._calls) / (CAUTION * calls / episodes))
+                left = min(left, (self.budget.calls - spent_calls) / (CAUTION * calls / episodes))
             if self.budget.cost is not None and cost:
-                left = min(left, (self.budget.cost - self._cost) / (CAUTION * cost / episodes))
+                left = min(left, (self.budget.cost - spent_cost) / (CAUTION * cost / episodes))
         return left
 
     def unplayed(self, plan: RunPlan) -> int:

@@ -12,10 +12,12 @@ from herakit.engine.rollouts import Rollouts, plan_run
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.suites import Catalog
 from herakit.evolution.account import Account
+from herakit.evolution.exhibits import exhibits_of
 from herakit.evolution.lineage import Lineage
+from herakit.evolution.roles import Findings
 from herakit.harness.folder import HarnessFiles
 from herakit.harness.runtime import open_harness
-from herakit.replay.diagnosis import Cause, by_cause, diagnose
+from herakit.replay.diagnosis import by_cause, diagnose
 from herakit.replay.scores import Tally, open_errors
 from herakit.replay.verify import open_replayer
 
@@ -68,9 +70,10 @@ class Arena:
         self.account.book(self.stage.log, plan)
         return _tally_without(self.stage.log, plan, set(errored))
 
-    async def causes(self, played: Tally) -> list[Cause]:
+    async def findings(self, played: Tally, pool: Sequence[CertifiedPair]) -> Findings:
         async with open_replayer(self.stage.log, played.plan, self.stage.catalog) as replayer:
-            return by_cause(await diagnose(replayer))
+            causes = by_cause(await diagnose(replayer))
+        return Findings(pool, causes, exhibits_of(self.stage.log, played.plan, pool, causes))
 
     async def _run(self, plan: RunPlan, cases: Sequence[CertifiedPair], harness: HarnessFiles) -> list[str]:
         await self.stage.run(plan, cases, harness)

@@ -9,11 +9,12 @@ from herakit.engine.version import VERSION
 from herakit.environments.cases import CertifiedPair
 from herakit.evolution.account import Account
 from herakit.evolution.arena import Arena, ReserveReached, Stage
+from herakit.evolution.consulting import Consultant
 from herakit.evolution.designer import SearchDesigner
 from herakit.evolution.lineage import Lineage, Round
 from herakit.evolution.optimizer import SearchOptimizer
 from herakit.evolution.options import EvolutionOptions
-from herakit.evolution.roles import Designer, Optimizer
+from herakit.evolution.roles import Analyst, Designer, Optimizer
 from herakit.evolution.rounds import Rounds
 from herakit.evolution.splits import Splits
 from herakit.harness.folder import HarnessFiles, load_harness
@@ -51,9 +52,12 @@ class Evolution:
         options: EvolutionOptions,
         *,
         budget: Budget | None = None,
+        analyst: Analyst | None = None,
         designer: Designer | None = None,
         optimizer: Optimizer | None = None,
+        consultant: Consultant | None = None,
     ) -> None:
+        """`consultant` is the one that the roles call, if any does. Its calls count toward the budget."""
         self.options = options = options.effective()
         self.start, self.splits, budget = start, splits, budget or Budget()
         self.rounds: list[Round] = []
@@ -67,7 +71,9 @@ class Evolution:
             "model": stage.model.info.fingerprint,
             "price": stage.model.info.price if budget.cost is not None else None,
             "harness": [start.name, start.content.hash],
-            "roles": [type(designer).__name__, type(optimizer).__name__],
+            "roles": [type(role).__name__ for role in (analyst, designer, optimizer) if role],
+            "consultant": consultant and consultant.fingerprint,
+            "consultant_price": consultant.model.price if consultant and budget.cost is not None else None,
             "options": options,
             "budget": budget,
             "splits": {name: [case.info.hash for case in cases] for name, cases in vars(splits).items()},
@@ -75,9 +81,9 @@ class Evolution:
         self._lineage = Lineage(stage.rollouts.log, self._identity)
         stage.catalog.remember(self._lineage.certificates())
         self._arena = Arena(
-            stage, self._lineage, Account(budget), errors_are_wrong=options.protocol == "paper"
+            stage, self._lineage, Account(budget, consultant), errors_are_wrong=options.protocol == "paper"
         )
-        self._state = Rounds(self._arena, splits, start, designer, optimizer, options)
+        self._state = Rounds(self._arena, splits, start, analyst, designer, optimizer, options)
 
     @property
     def id(self) -> str:
@@ -136,7 +142,7 @@ class Evolution:
             arena.account.unplayed(arena.plan(name, cases, self.harness, how)) for name, cases, how in owed
         )
         fixed += options.batch * (options.attempts + len(options.sides))
-        spare = arena.account.episodes_left() - arena.reserve - fixed
+        spare = arena.account.episodes_left(options.consultations) - arena.reserve - fixed
         training = _episodes(self.pool, options.training) + options.batch * len(options.sides)
         # The last candidate of a chain needs no training rollout.
         affordable = int(

@@ -10,6 +10,7 @@ from herakit.engine.events import Recorded
 from herakit.engine.log.writer import Log
 from herakit.engine.values import Json, digest
 from herakit.environments.certification.certificate import Certificate
+from herakit.evolution.roles import Analysis
 from herakit.harness.folder import HarnessFiles
 
 
@@ -55,6 +56,8 @@ class Round(msgspec.Struct, frozen=True):
     complete: bool
     # By side, the incumbent's failures on the pool.
     causes: dict[str, dict[str, int]]
+    # What a model analyst made of them.
+    analysis: Analysis | None
     batch: Batch
     candidates: tuple[Candidate, ...]
     validation: dict[str, float]

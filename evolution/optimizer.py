@@ -7,6 +7,7 @@ from random import Random
 
 from herakit.engine.outcomes import Failure
 from herakit.evolution.roles import Edit, Findings
+from herakit.evolution.screening import Screen
 from herakit.harness.folder import HarnessFiles
 from herakit.harness.mechanisms import MECHANISMS
 
@@ -48,7 +49,7 @@ class SearchOptimizer:
         self._proposed: set[str] = set()
         self._tried: Counter[str] = Counter()
 
-    async def edit(self, parent: HarnessFiles, findings: Findings) -> Edit | None:
+    async def edit(self, parent: HarnessFiles, findings: Findings, screen: Screen) -> Edit | None:
         failures: Counter[Failure] = Counter()
         for cause in findings.causes:
             failures[cause.failure] += len(cause.diagnoses)

@@ -16,7 +16,8 @@ SETTINGS: tuple[Setting, ...] = get_args(Setting)
 PAPER_DIFFERENCES = (
     "The pairs are not HERA-Bench, which is private. They are certified by program, not by review.",
     "Abstain needs the blocker to have been observed and the report to hold no wrong or unknowable field.",
-    "The analyst is exact replay. The designer and optimizer search over templates and mechanisms, with no model.",
+    "Failures are diagnosed by exact replay. Without --optimizer MODEL, no model analyses them or edits the harness.",
+    "The designer searches over templates, with no model.",
     "The paper defines no tie-break. Here: higher Pair, higher Abstain, the shorter harness, the earlier one.",
     "A batch gets a fixed number of attempts at admission (--attempts), where the paper has a budget.",
     "A candidate over the length cap, or holding a task's id or answer, is refused before it is run.",
@@ -53,6 +54,11 @@ class EvolutionOptions(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def sides(self) -> tuple[Side, ...]:
         return ("act", "abstain") if self.protocol == "paper" else SIDES
+
+    @property
+    def consultations(self) -> int:
+        """The most in one round: an analysis before the batch, and an analysis and an edit for each candidate."""
+        return 2 * self.candidates + (self.setting != "harness-only") + (self.setting == "base-failures")
 
     @property
     def training(self) -> RunOptions:

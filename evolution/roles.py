@@ -1,4 +1,4 @@
-"""The designer and the optimizer, and all that they are given.
+"""The analyst, the designer and the optimizer, and all that they are given.
 
 They get findings on training pairs and nothing else: no catalog, no log, and no word of how a candidate
 did on validation. So held-out data cannot reach them.
@@ -8,10 +8,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import msgspec
+
+from herakit.engine.plans import Side
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.pairs import Pair
+from herakit.evolution.exhibits import Exhibit
+from herakit.evolution.screening import Screen
 from herakit.harness.folder import HarnessFiles
 from herakit.replay.diagnosis import Cause
+
+
+class Pattern(msgspec.Struct, frozen=True):
+    """Failures of one side that an analyst puts down to one cause."""
+
+    side: Side
+    name: str
+    explanation: str
+    # For the optimizer, what a harness could do; for the designer, what would bring the weakness out.
+    remedy: str
+    challenge: str
+    pairs: tuple[str, ...]
+
+
+class Analysis(msgspec.Struct, frozen=True):
+    patterns: tuple[Pattern, ...] = ()
+    # What was wrong with the analyst's last reply, if none could be used. The exact causes still stand.
+    rejected: str | None = None
 
 
 @dataclass(frozen=True)
@@ -20,6 +43,17 @@ class Findings:
 
     pool: Sequence[CertifiedPair]
     causes: Sequence[Cause]
+    exhibits: Sequence[Exhibit] = ()
+    # None without an analyst, or with nothing to analyse.
+    analysis: Analysis | None = None
+
+    @property
+    def counts(self) -> dict[str, dict[str, int]]:
+        """By side, how often each failure came up."""
+        counts: dict[str, dict[str, int]] = {}
+        for cause in self.causes:
+            counts.setdefault(cause.side, {})[cause.failure] = len(cause.diagnoses)
+        return counts
 
 
 @dataclass(frozen=True)
@@ -36,6 +70,12 @@ class Edit:
     harness: HarnessFiles
     # What was changed, and against which cause.
     rationale: str
+    # Set when the optimizer tried and has nothing usable. The attempt is recorded as a refused candidate.
+    objection: str | None = None
+
+
+class Analyst(Protocol):
+    async def analyse(self, harness: HarnessFiles, findings: Findings) -> Analysis: ...
 
 
 class Designer(Protocol):
@@ -44,5 +84,5 @@ class Designer(Protocol):
 
 
 class Optimizer(Protocol):
-    async def edit(self, parent: HarnessFiles, findings: Findings) -> Edit | None:
+    async def edit(self, parent: HarnessFiles, findings: Findings, screen: Screen) -> Edit | None:
         """An edit of the parent against its own failures; None when there is no more to try."""

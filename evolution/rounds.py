@@ -1,14 +1,13 @@
 """One round of co-evolution: roll out, diagnose, add pairs, admit, make candidates, select."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from herakit.evolution.admission import Admission
 from herakit.evolution.arena import Arena
 from herakit.evolution.lineage import Batch, Candidate, Round
 from herakit.evolution.options import EvolutionOptions
-from herakit.evolution.roles import Designer, Findings, Optimizer
-from herakit.evolution.screening import objection_to
+from herakit.evolution.roles import Analyst, Designer, Findings, Optimizer
+from herakit.evolution.screening import Screen
 from herakit.evolution.selection import Standing, rates_of, select
 from herakit.evolution.splits import Splits
 from herakit.harness.folder import HarnessFiles
@@ -33,18 +32,14 @@ class Rounds:
         arena: Arena,
         splits: Splits,
         start: HarnessFiles,
+        analyst: Analyst | None,
         designer: Designer,
         optimizer: Optimizer,
         options: EvolutionOptions,
     ) -> None:
         self.pool, self.incumbent = list(splits.train), start
-        self._arena, self._splits, self._start, self._optimizer, self._options = (
-            arena,
-            splits,
-            start,
-            optimizer,
-            options,
-        )
+        self._arena, self._splits, self._start, self._options = arena, splits, start, options
+        self._analyst, self._optimizer = analyst, optimizer
         self._admission = Admission(
             arena, designer, options, [*splits.train, *splits.validation, *splits.test]
         )
@@ -67,7 +62,8 @@ class Rounds:
             changed=winner is not None,
             harness=self.incumbent.content.hash,
             complete=batch.admitted or self._options.setting == "harness-only",
-            causes=_counted(findings),
+            causes=findings.counts,
+            analysis=findings.analysis,
             batch=batch,
             candidates=tuple(self._judged(link, standings, winner) for link in chain),
             validation=rates_of(validation),
@@ -76,7 +72,12 @@ class Rounds:
     async def _examine(self, harness: HarnessFiles, *, first_pool: bool = False) -> Findings:
         pool = tuple(self._splits.train if first_pool else self.pool)
         played = await self._arena.play("pool", pool, harness, self._options.training)
-        return Findings(pool, await self._arena.causes(played))
+        findings = await self._arena.findings(played, pool)
+        if self._analyst is None or not findings.causes:
+            return findings
+        analysis = await self._analyst.analyse(harness, findings)
+        await self._arena.lineage.record("analysed", {"run": played.plan.id, "analysis": analysis})
+        return replace(findings, analysis=analysis)
 
     async def _grow_pool(self, findings: Findings) -> Batch:
         match self._options.setting:
@@ -96,10 +97,10 @@ class Rounds:
     async def _make_chain(self, number: int, length: int, findings: Findings) -> list[_Link]:
         """Each candidate is an edit of the one before, even a worse one, after a fresh diagnosis of that."""
         chain: list[_Link] = []
-        parent = self.incumbent
-        while len(chain) < length and (edit := await self._optimizer.edit(parent, findings)):
+        parent, screen = self.incumbent, Screen(self._start, tuple(self.pool), self._options.max_length)
+        while len(chain) < length and (edit := await self._optimizer.edit(parent, findings, screen)):
             candidate = edit.harness.named(f"r{number}c{len(chain) + 1}")
-            objection = await objection_to(candidate, self._start, self.pool, self._options.max_length)
+            objection = edit.objection or await screen.objection_to(candidate)
             chain.append(_Link(candidate, parent, edit.rationale, objection))
             if objection is None and len(chain) < length:
                 parent, findings = candidate, await self._examine(candidate)
@@ -121,10 +122,3 @@ class Rounds:
             return Candidate(*origin, "refused", standing.refusal, *scores)
         gain = f"it gains {standing.gain:.1f} points"
         return Candidate(*origin, "selected" if standing is winner else "outdone", gain, *scores)
-
-
-def _counted(findings: Findings) -> dict[str, dict[str, int]]:
-    counts: dict[str, dict[str, int]] = defaultdict(dict)
-    for cause in findings.causes:
-        counts[cause.side][cause.failure] = len(cause.diagnoses)
-    return dict(counts)

@@ -2,29 +2,40 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from herakit.engine.errors import InputError
 from herakit.engine.values import is_number, leaves, to_text
 from herakit.environments.cases import CertifiedPair
-from herakit.harness.folder import HarnessFiles
-from herakit.harness.runtime import open_harness
+from herakit.evolution.hook_contract import Breach, rehearse
+from herakit.harness.folder import HOOKS, HarnessFiles
 
 
-async def objection_to(
-    candidate: HarnessFiles, start: HarnessFiles, pool: Sequence[CertifiedPair], max_length: int
-) -> str | None:
-    """Why the candidate is refused, if it is. What the user's starting harness already said is allowed."""
-    try:
-        if candidate.length > max_length:
-            return f"it is {candidate.length:,} characters long, and the cap is {max_length:,}"
-        text, allowed = _text(candidate), _text(start)
-        for secret in dict.fromkeys(secret for case in pool for secret in _specifics(case)):
-            if _holds(text, secret) and not _holds(allowed, secret):
-                return f"it holds {secret!r}, which belongs to a training task"
-        async with open_harness(candidate):
-            return None
-    except InputError as error:
-        return f"it does not load: {error}"
+@dataclass(frozen=True)
+class Screen:
+    """An optimizer may use it to mend a candidate, so its pool holds training pairs only."""
+
+    start: HarnessFiles
+    pool: Sequence[CertifiedPair]
+    max_length: int
+
+    async def objection_to(self, candidate: HarnessFiles) -> str | None:
+        """Why the candidate is refused, if it is. What the user's starting harness already had is allowed."""
+        composed = ""
+        try:
+            length = candidate.length
+            if candidate.hooks and candidate.hooks != self.start.hooks:
+                composed = await rehearse(candidate.hooks, f"{candidate.name}/{HOOKS}")
+        except InputError as error:
+            return f"it does not load: {error}"
+        except Breach as breach:
+            return f"it breaks the hook contract: {breach}"
+        if (length := length + len(composed)) > self.max_length:
+            return f"it is {length:,} characters long, and the cap is {self.max_length:,}"
+        text, allowed = f"{_text(candidate)}\n{composed.casefold()}", _text(self.start)
+        secrets = dict.fromkeys(secret for case in self.pool for secret in _specifics(case))
+        held = [secret for secret in secrets if _holds(text, secret) and not _holds(allowed, secret)]
+        return f"it holds {', '.join(map(repr, held[:10]))}, from a training task" if held else None
 
 
 def _text(harness: HarnessFiles) -> str:

@@ -1,13 +1,16 @@
 """`herakit evolve`."""
 
+from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
 
 from herakit.cli import DONE, INCOMPLETE, evolving, options
 from herakit.cli.compare import change_cell
-from herakit.cli.estimates import estimate, say_estimate
+from herakit.cli.consulting import SEARCH, RoleModel, role_model
+from herakit.cli.estimates import Estimate, estimate, say_estimate
 from herakit.cli.output import SIMULATED, say, say_json, say_table, warn
 from herakit.cli.results import rate_cell, title_of
 from herakit.cli.wiring import connected, model_info, rollouts_on
@@ -15,9 +18,13 @@ from herakit.engine.errors import RunStopped
 from herakit.engine.models.settings import ModelSettings
 from herakit.engine.plans import Limits
 from herakit.environments.suites import Catalog
+from herakit.evolution.analyst import ModelAnalyst
 from herakit.evolution.arena import Stage
+from herakit.evolution.consulting import Consultant
+from herakit.evolution.designer import SearchDesigner
 from herakit.evolution.evolve import Evolution, FinalTest
 from herakit.evolution.lineage import Round
+from herakit.evolution.model_optimizer import ModelOptimizer
 from herakit.evolution.options import PAPER_DIFFERENCES, SETTINGS, EvolutionOptions, Setting
 from herakit.evolution.output_folder import OutputFolder
 from herakit.harness.folder import load_harness
@@ -28,9 +35,7 @@ from herakit.replay.scores import RunResult, summarize
 @evolving.suites
 @options.model
 @options.harness
-@click.option(
-    "--optimizer", type=click.Choice(["search"]), default="search", help="Who designs pairs and edits."
-)
+@role_model("optimizer", "Who analyses failures and edits the harness: search, or a model.", default=SEARCH)
 @click.option(
     "--setting",
     type=click.Choice(SETTINGS, case_sensitive=False),
@@ -49,7 +54,7 @@ async def command(
     suites: evolving.Suites,
     model: str,
     harness: str,
-    optimizer: str,
+    optimizer: RoleModel | None,
     setting: Setting,
     out: Path,
     chosen: EvolutionOptions,
@@ -66,15 +71,24 @@ async def command(
     catalog, start, folder = Catalog(), load_harness(harness), OutputFolder(out)
     chosen = replace(chosen, setting=setting, limits=limits)
     info = model_info(model, settings, catalog, pace)
+    if optimizer and optimizer.info(pace) and info.simulated:
+        warn("Warning: the simulated agent reads no wording, so only mechanisms and typed notes can help it.")
     splits = suites.resolve(catalog)
     evolving.announce_protocol(chosen)
     if pace.dry_run:
-        return say_estimate(
-            estimate(evolving.most_episodes(splits, chosen), info, limits.turns), as_json, upto="at most "
-        )
+        work = estimate(evolving.most_episodes(splits, chosen), info, limits.turns)
+        return _say_estimate(work, chosen, optimizer, pace, as_json)
     folder.check(harness)
-    async with connected(model, settings, catalog) as agent, rollouts_on(log, pace) as rollouts:
-        evolution = Evolution(Stage(rollouts, agent, catalog), splits, start, chosen, budget=pace.budget)
+    async with AsyncExitStack() as stack:
+        agent = await stack.enter_async_context(connected(model, settings, catalog))
+        rollouts = await stack.enter_async_context(rollouts_on(log, pace))
+        consultant = (
+            await stack.enter_async_context(optimizer.consultant(rollouts, pace)) if optimizer else None
+        )
+        stage, roles = Stage(rollouts, agent, catalog), _roles(consultant, chosen.seed)
+        evolution = Evolution(
+            stage, splits, start, chosen, budget=pace.budget, consultant=consultant, **roles
+        )
         test = await _run(evolution, folder)
         results = [
             summarize(rollouts.log.reader, run, errors_are_wrong=chosen.protocol == "paper")
@@ -94,6 +108,33 @@ async def command(
         if info.simulated:
             say(SIMULATED)
     return DONE if test else INCOMPLETE
+
+
+def _roles(consultant: Consultant | None, seed: int) -> dict[str, Any]:
+    """Who fills each role. Evolution fills those that are left out by search."""
+    if consultant is None:
+        return {}
+    return {
+        "analyst": ModelAnalyst(consultant),
+        "designer": SearchDesigner(seed),
+        "optimizer": ModelOptimizer(consultant, seed),
+    }
+
+
+def _say_estimate(
+    work: Estimate, chosen: EvolutionOptions, optimizer: RoleModel | None, pace: options.Pace, as_json: bool
+) -> int:
+    if optimizer is None:
+        return say_estimate(work, as_json, upto="at most ")
+    whole = evolving.with_roles(work, chosen, optimizer.info(pace), optimizer.repairs)
+    say_estimate(whole, as_json, upto="at most ")
+    if not as_json:
+        least, most = whole.role_calls
+        unpriced = " Its cost needs --optimizer-price." * (optimizer.info(pace).price is None)
+        say(
+            f"Of those calls, {least:,} to {most:,} go to {optimizer.spec} as analyst and optimizer.{unpriced}"
+        )
+    return DONE
 
 
 async def _run(evolution: Evolution, folder: OutputFolder) -> FinalTest | None:
@@ -144,6 +185,10 @@ def _say_rounds(evolution: Evolution, simulated: bool) -> None:
             f"\nRound {played.round}{'' if played.complete else ' (incomplete)'}: pool of {played.pool}, {outcome}"
         )
         say(f"  {played.batch.note}")
+        for pattern in played.analysis.patterns if played.analysis else ():
+            say(f"  cause on {pattern.side}: {pattern.name}\n        {pattern.explanation}")
+        if played.analysis and played.analysis.rejected:
+            say(f"  no analysis: {played.analysis.rejected}")
         for candidate in played.candidates:
             say(f"  {candidate.name}: {candidate.rationale}\n        {candidate.verdict}: {candidate.reason}")
         if not played.candidates:

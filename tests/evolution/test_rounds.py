@@ -37,7 +37,7 @@ class Offers:
     def __init__(self, *harnesses):
         self.waiting, self.parents = list(harnesses), []
 
-    async def edit(self, parent, findings):
+    async def edit(self, parent, findings, screen):
         self.parents.append(parent.content.hash)
         return Edit(self.waiting.pop(0), "offered") if self.waiting else None
 

@@ -1,0 +1,90 @@
+"""A model as the optimizer: it rewrites any of a harness's files, and mends what screening objects to."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+
+from herakit.engine.values import Record, to_text
+from herakit.evolution.consulting import Accepted, Consultant, Rejected
+from herakit.evolution.harness_text import NAME, as_files, edited
+from herakit.evolution.hook_contract import contract
+from herakit.evolution.parsing import split_fences
+from herakit.evolution.roles import Edit, Findings
+from herakit.evolution.screening import Screen
+from herakit.evolution.templates import clip
+from herakit.harness.folder import HarnessFiles
+from herakit.harness.mechanism import form_schema
+from herakit.harness.mechanisms import MECHANISMS
+
+MAX_RATIONALE = 500
+
+
+class ModelOptimizer:
+    def __init__(self, consultant: Consultant, seed: int) -> None:
+        self._consultant = consultant
+        # Each edit is a new draw. Else an incumbent that was kept would get last round's candidates again.
+        self._sample = seed << 20
+
+    async def edit(self, parent: HarnessFiles, findings: Findings, screen: Screen) -> Edit | None:
+        if not findings.causes:
+            return None
+        self._sample += 1
+        values = {
+            "files": as_files(parent),
+            "length": parent.length,
+            "max_length": screen.max_length,
+            "mechanisms": list(_mechanisms()),
+            "contract": contract(),
+            "pairs": len(findings.pool),
+            "counts": findings.counts,
+            "patterns": findings.analysis.patterns if findings.analysis else (),
+            "exhibits": findings.exhibits,
+        }
+        outcome: Accepted[Edit] | Rejected = await self._consultant.consult(
+            "optimizer",
+            values,
+            partial(_read, parent),
+            check=partial(_objection, parent, screen),
+            sample=self._sample,
+        )
+        if isinstance(outcome, Rejected):
+            return Edit(parent, f"no usable edit in {len(outcome.objections)} replies", outcome.reason)
+        return outcome.value
+
+
+def _read(parent: HarnessFiles, reply: str) -> Edit:
+    harness = edited(parent, reply)
+    before = as_files(parent)
+    changed = ", ".join(name for name, text in as_files(harness).items() if text != before[name])
+    prose = [line for line in split_fences(reply)[0].split("\n") if line.strip("#*`: ") not in before]
+    reason = clip(" ".join(" ".join(prose).split()), MAX_RATIONALE)
+    return Edit(harness, f"{reason} [{changed}]".strip())
+
+
+async def _objection(parent: HarnessFiles, screen: Screen, edit: Edit) -> str | None:
+    if edit.harness.content == parent.content:
+        return "It leaves the harness as it was."
+    objection = await screen.objection_to(edit.harness)
+    return objection and f"The harness is refused: {objection.rstrip('.')}."
+
+
+def _mechanisms() -> Iterator[Record]:
+    for name, kind in MECHANISMS.items():
+        defaults = msgspec.to_builtins(kind.settings())
+        schemas = form_schema(kind.settings)["properties"]
+        yield {
+            "name": name,
+            "summary": kind.summary,
+            "addresses": kind.addresses,
+            "settings": [
+                f"{key} = {to_text(value)}{_choices(schemas[key])}" for key, value in defaults.items()
+            ],
+            "length": HarnessFiles(NAME).with_mechanism(name).length,
+        }
+
+
+def _choices(schema: Record) -> str:
+    if "enum" in schema:
+        return f" (one of {', '.join(schema['enum'])})"
+    return f" ({schema.get('minimum', 0)} to {schema['maximum']})" if "maximum" in schema else ""
