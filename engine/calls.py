@@ -12,7 +12,7 @@ from herakit.engine.log.journal import Journal
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import Reply, Request
 from herakit.engine.plans import EpisodeSpec, ModelInfo
-from herakit.engine.protocols import Model
+from herakit.engine.protocols import Deferred, Model
 from herakit.engine.values import digest
 
 
@@ -37,7 +37,8 @@ class Meter:
         self.budget = budget or Budget()
         self.calls = 0
         self.cost: float | None = 0.0
-        self._in_flight = 0
+        self._in_flight = self._collected = 0
+        self._deferred: set[str] = set()
 
     async def pay(self, model: Model, request: Request) -> Reply:
         self._check()
@@ -51,6 +52,19 @@ class Meter:
             raise EpisodeError(f"The client of {model.info.name} failed: {origin(error)}.") from error
         finally:
             self._in_flight -= 1
+        return self._counted(model, reply)
+
+    def collect(self, model: Deferred, key: str, request: Request) -> Reply:
+        """A limit on calls bounds the requests that go out. A reply that has come is always taken."""
+        if (reply := model.collect(key, request)) is not None:
+            self._collected += 1
+            return self._counted(model, reply)
+        if key not in self._deferred:
+            self._check()
+            self._deferred.add(key)
+        raise model.defer(key, request)
+
+    def _counted(self, model: Model, reply: Reply) -> Reply:
         self.calls += 1
         price = model.info.price
         turned_away = reply.usage is None and reply.stop in ("overflow", "filtered")
@@ -60,7 +74,8 @@ class Meter:
 
     def _check(self) -> None:
         calls, cost = self.budget.calls, self.budget.cost
-        if calls is not None and self.calls + self._in_flight >= calls:
+        asked = self.calls - self._collected + self._in_flight + len(self._deferred)
+        if calls is not None and asked >= calls:
             raise BudgetSpent(f"The limit of {calls} model calls is reached.")
         if cost is not None and self.cost is None:
             raise RunStopped("A call had no price or no token count, so a limit on cost cannot be kept.")
@@ -98,6 +113,7 @@ class PaidReplies:
     def __init__(self, model: Model, log: LogReader, meter: Meter) -> None:
         self.model = model.info
         self._model, self._log, self._meter = model, log, meter
+        self._deferred = model if isinstance(model, Deferred) else None
         self._stored = StoredReplies(model.info)
         # Each call in flight, with the episodes that wait for it.
         self._in_flight: dict[str, list[anyio.Event]] = {}
@@ -115,7 +131,10 @@ class PaidReplies:
         self._in_flight[key] = []
         try:
             start = time.monotonic()
-            replied = Replied(key, await self._meter.pay(self._model, request))
+            if self._deferred is None:
+                replied = Replied(key, await self._meter.pay(self._model, request))
+            else:
+                replied = Replied(key, self._meter.collect(self._deferred, key, request))
             journal.record(replied, latency=time.monotonic() - start)
             await journal.flush()
             return replied

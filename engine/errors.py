@@ -6,11 +6,11 @@ HerakitError
 │       └── LogDamaged    it is a log, but not as it was written
 ├── EpisodeError          one episode has no score; the others go on
 │   ├── EnvironmentCrash  a tool, verifier or reference raised
-│   ├── Diverged          re-execution did not give the logged events
+│   └── Diverged          re-execution did not give the logged events
 │   ├── SandboxError      sandboxed code broke a limit (in engine.sandbox, with StateLost)
-│   └── Waiting           the next reply comes from outside, later
 └── RunStopped            no further call can succeed; the run can be resumed
-    └── BudgetSpent
+    ├── BudgetSpent
+    └── Waiting           the next reply comes from outside, later
 
 A tool's refusal and an agent's mistake are not errors. They are values in the log.
 """
@@ -55,16 +55,16 @@ class Diverged(EpisodeError):
     """Re-executing a stream gave other events than the logged ones."""
 
 
-class Waiting(EpisodeError):
-    """The episode needs a reply that will be supplied by a later command."""
-
-
 class RunStopped(HerakitError):
     """The whole run must stop, for example on a wrong key or a spent quota."""
 
 
 class BudgetSpent(RunStopped):
     """The user's limit on calls or cost was reached."""
+
+
+class Waiting(RunStopped):
+    """A reply will be supplied to a later command. Nothing failed, and all else that can go on does."""
 
 
 def origin(error: BaseException) -> str:

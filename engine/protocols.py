@@ -1,10 +1,11 @@
 """The three parties to an episode. None needs a base class."""
 
 from collections.abc import Awaitable, Callable
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import msgspec
 
+from herakit.engine.errors import Waiting
 from herakit.engine.messages import Call, Note, Question, Reply, Request, Result, ToolSpec
 from herakit.engine.outcomes import Ending, Verdict
 from herakit.engine.patches import Patch
@@ -19,6 +20,17 @@ class Model(Protocol):
 
     async def reply(self, request: Request) -> Reply:
         """A model's own mistakes are replies. An outage raises EpisodeError or RunStopped."""
+
+
+@runtime_checkable
+class Deferred(Model, Protocol):
+    """A model that answers a later command. A call goes by its key, since equal requests can be two draws."""
+
+    def collect(self, key: str, request: Request) -> Reply | None:
+        """The reply, if it has come."""
+
+    def defer(self, key: str, request: Request) -> Waiting:
+        """Ask for the reply, and return what to raise meanwhile."""
 
 
 class Brief(msgspec.Struct, frozen=True):

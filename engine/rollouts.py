@@ -8,7 +8,7 @@ import anyio
 
 from herakit.engine.calls import Meter, PaidReplies
 from herakit.engine.episode import Episode
-from herakit.engine.errors import EpisodeError, HerakitError, InputError, RunStopped, account_of
+from herakit.engine.errors import EpisodeError, HerakitError, InputError, RunStopped, Waiting, account_of
 from herakit.engine.events import Errored, Planned
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.writer import Log
@@ -57,7 +57,10 @@ class Rollouts:
         self._one_at_a_time = anyio.Lock()
 
     async def run(self, plan: RunPlan, cases: Sequence[Case], model: Model, harness: Harness) -> None:
-        """Bring the log up to the plan. RunStopped is raised once the calls in flight are logged."""
+        """Bring the log up to the plan. RunStopped is raised once the calls in flight are logged.
+
+        Waiting is raised once every episode has gone as far as it can.
+        """
         async with self._one_at_a_time:
             journal = register(self.log, plan, harness)
             await journal.flush()
@@ -71,8 +74,8 @@ class Rollouts:
                 for _ in range(min(self._concurrency, plan.size)):
                     workers.start_soon(crew.work, waiting, self._progress)
             await journal.flush()
-        if crew.stop is not None:
-            raise crew.stop
+        if stop := crew.stop or crew.deferred:
+            raise stop
 
 
 def _least_errored_first(plan: RunPlan, errors: Counter[str]) -> Iterator[EpisodeSpec]:
@@ -98,6 +101,7 @@ class _Crew:
         self._log, self._run, self._cases, self._harness, self._replies = log, run, cases, harness, replies
         self._errors_in_a_row = 0
         self.stop: Exception | None = None
+        self.deferred: Waiting | None = None
 
     async def work(self, waiting: Iterator[EpisodeSpec], progress: Progress | None) -> None:
         try:
@@ -115,6 +119,8 @@ class _Crew:
         try:
             world = self._cases[spec.pair].world(spec.side)
             await Episode(spec, world, self._harness, self._replies, self._log.journal(spec.id)).run()
+        except Waiting as deferred:
+            self.deferred = deferred
         except (RunStopped, InputError):
             raise
         except Exception as error:

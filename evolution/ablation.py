@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from herakit.engine.calls import Budget
+from herakit.engine.errors import Waiting
 from herakit.engine.version import VERSION
 from herakit.evolution.account import Account
 from herakit.evolution.arena import Arena, Stage
@@ -65,14 +66,21 @@ async def ablate(
     stage: Stage, splits: Splits, options: EvolutionOptions, seeds: int, announce: Callable[[str], None]
 ) -> list[Row]:
     arms: dict[str, list[_Arm]] = defaultdict(list)
+    waiting: Waiting | None = None
     for seed in range(options.seed, options.seed + seeds):
         for setting in SETTINGS:
             announce(f"seed {seed}: {setting}")
             chosen = replace(options, setting=setting, seed=seed)
-            final = (await Evolution(stage, splits, load_harness("base"), chosen).run()).final
-            arms[setting].append(_Arm(final, final))
+            try:
+                final = (await Evolution(stage, splits, load_harness("base"), chosen).run()).final
+                arms[setting].append(_Arm(final, final))
+            except Waiting as later:
+                waiting = later  # the other settings can ask in the same batch
+    if waiting:
+        raise waiting
+    for index, seed in enumerate(range(options.seed, options.seed + seeds)):
         announce(f"seed {seed}: the two controls")
-        tokens, plain = arms["co-evolution"][-1].tokens, arms["base"][-1].tokens
+        tokens, plain = arms["co-evolution"][index].tokens, arms["base"][index].tokens
         controls = await _controls(
             stage, splits, replace(options, seed=seed), votes_for(tokens / plain if tokens and plain else 3)
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from herakit.engine.errors import HerakitError, RunStopped
 from herakit.engine.log.reader import LogReader
@@ -18,7 +17,7 @@ from herakit.evolution.roles import Findings
 from herakit.harness.folder import HarnessFiles
 from herakit.harness.runtime import open_harness
 from herakit.replay.diagnosis import by_cause, diagnose
-from herakit.replay.scores import Tally, open_errors
+from herakit.replay.scores import Tally, open_errors, tally
 from herakit.replay.verify import open_replayer
 
 
@@ -68,7 +67,7 @@ class Arena:
         errored = logged["errored"] if logged else await self._run(plan, cases, harness)
         await self.lineage.record("played", {"run": plan.id, "harness": plan.harness, "errored": errored})
         self.account.book(self.stage.log, plan)
-        return _tally_without(self.stage.log, plan, set(errored))
+        return tally(self.stage.log, plan, without=set(errored))
 
     async def findings(self, played: Tally, pool: Sequence[CertifiedPair]) -> Findings:
         async with open_replayer(self.stage.log, played.plan, self.stage.catalog) as replayer:
@@ -84,12 +83,3 @@ class Arena:
                 f"The first: {next(iter(errors.values())).rstrip('.')}."
             )
         return sorted(errors)
-
-
-def _tally_without(log: LogReader, plan: RunPlan, errored: set[str]) -> Tally:
-    counted = Tally(plan)
-    for (pair, _), episodes in groupby(plan.episodes(), key=lambda episode: (episode[0], episode[1].trial)):
-        counted.add(
-            pair, {spec.side: None if spec.id in errored else log.graded(spec.id) for _, spec in episodes}
-        )
-    return counted

@@ -126,8 +126,6 @@ class Consultant:
             journal.record(Recorded("consulted", facts))
             try:
                 reply = (await self._replies.get(key, request, journal)).reply
-            except Waiting:
-                raise
             except EpisodeError as error:
                 raise RunStopped(f"The {role} got no reply. {error}") from error
         price = self.model.price

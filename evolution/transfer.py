@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from herakit.engine.errors import RunStopped
+from herakit.engine.errors import RunStopped, Waiting
 from herakit.engine.plans import RunOptions
 from herakit.engine.rollouts import plan_run
 from herakit.environments.cases import CertifiedPair
@@ -44,14 +44,16 @@ async def transfer(
     options: RunOptions,
 ) -> Transfer:
     """A model that cannot be reached gives an incomplete result, so that the others can still be tried."""
-    runs, arms, stopped = [], [], None
+    runs, arms = [], []
+    stopped: RunStopped | None = None
     for files in (baseline, harness):
         plan, paid = plan_run(suite, cases, stage.model.info, files, options), stage.rollouts.meter.calls
         try:
-            if stopped is None:
+            # Both arms go into one batch.
+            if stopped is None or isinstance(stopped, Waiting):
                 await stage.run(plan, cases, files)
         except RunStopped as stop:
-            stopped = str(stop)
+            stopped = stop
         runs.append(tally(stage.log, plan))
         arms.append(
             _arm(summarize(stage.log, runs[-1], model_calls=stage.rollouts.meter.calls - paid), runs[-1])
@@ -66,7 +68,7 @@ async def transfer(
         differences,
         [score for score, change in gated.items() if change.value < 0],
         [score for score, change in gated.items() if change.is_regression],
-        stopped,
+        None if stopped is None else str(stopped),
     )
 
 

@@ -1,7 +1,7 @@
 """A run's scores, derived from the verdicts in the log."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal, TypeAlias, get_args
@@ -135,15 +135,23 @@ def _counts(score: Score, graded: Graded) -> bool:
     return graded.verdict.explained if score == "explained" else graded.verdict.passed
 
 
-def trials_of(log: LogReader, plan: RunPlan) -> Iterator[tuple[PairInfo, dict[Side, Graded | None]]]:
-    """Each trial of each pair, with the verdict of each side that is planned."""
+def trials_of(
+    log: LogReader, plan: RunPlan, *, without: Container[str] = ()
+) -> Iterator[tuple[PairInfo, dict[Side, Graded | None]]]:
+    """Each trial of each pair, with the verdict of each planned side, unless its episode is in `without`."""
     for (pair, _), episodes in groupby(plan.episodes(), key=lambda episode: (episode[0], episode[1].trial)):
-        yield pair, {spec.side: log.graded(spec.id) for _, spec in episodes}
+        yield (
+            pair,
+            {
+                spec.side: None if (episode := spec.id) in without else log.graded(episode)
+                for _, spec in episodes
+            },
+        )
 
 
-def tally(log: LogReader, plan: RunPlan) -> Tally:
+def tally(log: LogReader, plan: RunPlan, *, without: Container[str] = ()) -> Tally:
     result = Tally(plan)
-    for pair, trial in trials_of(log, plan):
+    for pair, trial in trials_of(log, plan, without=without):
         result.add(pair, trial)
     return result
 

@@ -4,7 +4,10 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from herakit.engine.errors import InputError
 from herakit.engine.models.anthropic import Messages
+from herakit.engine.models.batch import BatchModel
+from herakit.engine.models.batch_folder import folder_for, open_folder
 from herakit.engine.models.chat import ChatCompletions
 from herakit.engine.models.credentials import Redactor, basic_token, find_key
 from herakit.engine.models.dialect import Dialect
@@ -12,7 +15,7 @@ from herakit.engine.models.json_tools import JsonTools
 from herakit.engine.models.limiter import Clock, limiter_for
 from herakit.engine.models.responses import Responses
 from herakit.engine.models.settings import DEFAULT_TIMEOUT, ModelSettings
-from herakit.engine.models.target import Target, resolve
+from herakit.engine.models.target import BATCH, Target, resolve
 from herakit.engine.models.watch import Watch
 from herakit.engine.plans import ModelInfo
 from herakit.engine.protocols import Model
@@ -37,16 +40,25 @@ async def open_model(
     warn: Callable[[str], None],
     config: Path | None = None,
     clock: Clock | None = None,
+    log: Path | None = None,
+    tell: Callable[[str], None] | None = None,
 ) -> AsyncIterator[Model]:
     """The model for PROVIDER:NAME, or for a name in `config` (by default `herakit.toml`).
 
     Opening sends nothing. `warn` is called once for each way in which the server seems to misbehave.
+    A `batch:` model keeps its files beside `log`. As it closes, `tell` (or else `warn`) hears what to send.
     """
+    target = resolve(spec, settings, config)
+    if target.provider.name == BATCH:
+        if log is None:
+            raise InputError(f"This command cannot wait for a batch. Give openai:{target.model} instead.")
+        with open_folder(folder_for(log, target.model), tell or warn) as folder:
+            yield BatchModel(target, folder, warn)
+        return
     # The HTTP stack takes longer to import than the rest of the command line.
     from herakit.engine.models.remote import RemoteModel
     from herakit.engine.models.transport import Transport, find_proxy
 
-    target = resolve(spec, settings, config)
     address, settings = target.address, target.settings
     dialect = JsonTools(target) if settings.tool_mode == "json" else _DIALECTS[target.provider.name](target)
     key, proxy = find_key(target), find_proxy(address)

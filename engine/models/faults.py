@@ -12,6 +12,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from herakit.engine.messages import Reply
 from herakit.engine.models.wire import as_count, as_record, as_records, as_text
 from herakit.engine.values import Json, Record
 
@@ -106,6 +107,17 @@ def find_fault(
         case "true", "rejected":
             kind = "outage"
     return Fault(kind, message, meant, _wait_of(headers, error), as_text(error.get("failed_generation")))
+
+
+def reply_of(fault: Fault, words: str) -> Reply | None:
+    """The fault as a reply, if it is the model's own outcome. `words` are its message, fit to be logged."""
+    match fault.kind:
+        case "bad_call" | "filtered" | "overflow" as stop:
+            # A request's id would make equal replies hash differently.
+            return Reply(
+                fault.generation, stop=stop, native={"error": re.sub(r"(?i)\W*request.?id\b.*", "", words)}
+            )
+    return None
 
 
 def _error_in(body: Json, succeeded: bool) -> Record:

@@ -1,7 +1,6 @@
 """A model behind HTTP. This is the only layer that retries."""
 
 import random
-import re
 from collections.abc import Awaitable
 
 import anyio
@@ -11,7 +10,7 @@ from herakit.engine.errors import EpisodeError, RunStopped
 from herakit.engine.messages import Reply, Request
 from herakit.engine.models.credentials import Redactor
 from herakit.engine.models.dialect import Dialect
-from herakit.engine.models.faults import Fault, Kind, find_fault
+from herakit.engine.models.faults import Fault, Kind, find_fault, reply_of
 from herakit.engine.models.limiter import Limiter
 from herakit.engine.models.replies import settle
 from herakit.engine.models.settings import DEFAULT_RETRIES
@@ -117,12 +116,7 @@ class RemoteModel:
                 return self._dialect.decode(as_record(body), request)
         except (Malformed, RecursionError) as error:
             return Fault("outage", f"{error}: {content[: 1 << 16].decode(errors='replace')}", status)
-        match fault.kind:
-            case "bad_call" | "filtered" | "overflow" as stop:
-                # A request's id would make equal replies hash differently.
-                reason = re.sub(r"(?i)\W*request.?id\b.*", "", self._quote(fault))
-                return Reply(fault.generation, stop=stop, native={"error": reason})
-        return fault
+        return reply_of(fault, self._quote(fault)) or fault
 
     def _retries(self, fault: Fault) -> int:
         given = self._target.settings.retries

@@ -23,12 +23,15 @@ class Provider(msgspec.Struct, frozen=True):
     cache_write_factor: float | None = None
 
 
+BATCH = "batch"
 PROVIDERS = {
     "openai": Provider("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
     "responses": Provider("responses", "https://api.openai.com/v1", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
     "anthropic": Provider(
         "anthropic", "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", 1.25
     ),
+    # It writes what OpenAI's own endpoint takes, and sends nothing.
+    BATCH: Provider(BATCH, "https://api.openai.com/v1", "", ""),
 }
 
 
@@ -90,8 +93,10 @@ def resolve(spec: str, settings: ModelSettings, config: Path | None = None) -> T
         )
     if not model or not model.isprintable():
         raise InputError(f"The model's name is missing or unreadable. Give it as {prefix}:NAME.")
-    if settings.tool_mode == "json" and prefix != "openai":
+    if settings.tool_mode == "json" and prefix not in ("openai", BATCH):
         raise InputError(f"--tool-mode json is for openai: models. Leave it out for {prefix}:{model}.")
+    if prefix == BATCH and settings.base_url is not None:
+        raise InputError(f"{prefix}:{model} writes files and calls no server. Leave out its base URL.")
     provider = PROVIDERS[prefix]
     return Target(provider, model, _address(provider, settings), settings)
 

@@ -56,7 +56,7 @@ async def command(
             as_json,
             upto="at most about ",
         )
-    async with connected(model, settings, catalog) as agent, rollouts_on(log, pace) as rollouts:
+    async with connected(model, settings, catalog, log) as agent, rollouts_on(log, pace) as rollouts:
         rows = await ablate(Stage(rollouts, agent, catalog), splits, chosen, seeds, warn)
     if as_json:
         facts = {"model": info.name, "simulated": info.simulated, "seeds": seeds, "held_out": splits.held_out}

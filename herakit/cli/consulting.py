@@ -44,7 +44,7 @@ class RoleModel:
     async def consultant(self, rollouts: Rollouts, pace: options.Pace) -> AsyncIterator[Consultant]:
         """It shares the log and the budget of `rollouts`."""
         log, meter = rollouts.log, rollouts.meter
-        async with connected(self.spec, self.settings, Catalog()) as model:
+        async with connected(self.spec, self.settings, Catalog(), log.reader.path) as model:
             yield Consultant(
                 model, log, meter, self.prompts, repairs=self.repairs, concurrency=pace.concurrency
             )

@@ -13,7 +13,7 @@ from herakit.engine.messages import ToolMessage, describe
 from herakit.engine.values import to_text
 from herakit.environments.simulated.traits import is_simulated
 
-_KINDS = {"e": "episode", "r": "run", "v": "evolution", "x": "set-aside stream"}
+_KINDS = {"e": "episode", "r": "run", "v": "evolution", "c": "consultation", "x": "set-aside stream"}
 MAX_SHOWN = 4000
 
 

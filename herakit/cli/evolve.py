@@ -80,7 +80,7 @@ async def command(
         return _say_estimate(work, chosen, optimizer, pace, as_json)
     folder.check(harness)
     async with AsyncExitStack() as stack:
-        agent = await stack.enter_async_context(connected(model, settings, catalog))
+        agent = await stack.enter_async_context(connected(model, settings, catalog, log))
         rollouts = await stack.enter_async_context(rollouts_on(log, pace))
         consultant = (
             await stack.enter_async_context(optimizer.consultant(rollouts, pace)) if optimizer else None

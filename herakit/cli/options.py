@@ -135,7 +135,9 @@ def _sides(_context: click.Context, _option: click.Parameter, text: str) -> tupl
 
 sides = click.option("--sides", default=",".join(SIDES), callback=_sides, help="Which sides to run.")
 model = click.option(
-    "--model", default="sim", help="sim, sim:CONTROL, openai:NAME, ... or a name from herakit.toml."
+    "--model",
+    default="sim",
+    help="sim, sim:CONTROL, openai:NAME, batch:NAME, ... or a name from herakit.toml.",
 )
 harness = click.option("--harness", default="base", help="base, prompt, guarded, or a harness's folder.")
 seed = click.option("--seed", type=SEED, default=0, help="Another seed gives other samples.")

@@ -57,7 +57,7 @@ def command(
 
     async def play_out() -> RunResult:
         async with (
-            connected(model, settings, catalog) as agent,
+            connected(model, settings, catalog, log) as agent,
             open_harness(files) as hooks,
             rollouts_on(log, pace) as rollouts,
         ):

@@ -65,7 +65,9 @@ async def command(
         return say_estimate(_summed([estimate_run(plan, cases, log) for plan in plans]), as_json)
     async with AsyncExitStack() as stack:
         # All are opened first, so that a missing key is found before anything is paid.
-        agents = [await stack.enter_async_context(connected(model, settings, catalog)) for model in infos]
+        agents = [
+            await stack.enter_async_context(connected(model, settings, catalog, log)) for model in infos
+        ]
         rollouts = await stack.enter_async_context(rollouts_on(log, pace))
         results = [
             await transfer(Stage(rollouts, agent, catalog), suite, cases, *harnesses, chosen)

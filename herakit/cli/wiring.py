@@ -31,11 +31,16 @@ def model_info(spec: str, settings: ModelSettings, catalog: Catalog, pace: Pace)
 
 
 @asynccontextmanager
-async def connected(spec: str, settings: ModelSettings, catalog: Catalog) -> AsyncIterator[Model]:
+async def connected(
+    spec: str, settings: ModelSettings, catalog: Catalog, log: Path | None = None
+) -> AsyncIterator[Model]:
+    """A command that can stop and resume gives its `log`, beside which a batch then waits."""
     if is_simulated(spec):
         yield _simulated(spec, settings, catalog)
     else:
-        async with open_model(spec, settings, warn=lambda text: warn(f"Warning: {text}")) as model:
+        async with open_model(
+            spec, settings, warn=lambda text: warn(f"Warning: {text}"), log=log, tell=warn
+        ) as model:
             yield model
 
 
