@@ -16,6 +16,7 @@ JOBS = {
     "Check tasks": {
         "pairs": "List the pairs of a suite.",
         "certify": "Check that each pair's sides are what they claim to be.",
+        "generate": "Have a model write an environment, and certify its pairs.",
     },
     "Measure an agent": {
         "run": "Run a model on a suite and score it.",

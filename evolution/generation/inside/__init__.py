@@ -1,0 +1,1 @@
+"""What runs in the sandbox, beside the code that a model wrote. The host never calls it."""
