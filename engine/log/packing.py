@@ -29,7 +29,9 @@ def pack(body: bytes) -> bytes:
 
 def unpack(stored: bytes) -> bytes | None:
     """None if it is not something that `pack` made."""
+    unpacker = zlib.decompressobj(-zlib.MAX_WBITS, DICTIONARY)
     try:
-        return zlib.decompressobj(-zlib.MAX_WBITS, DICTIONARY).decompress(stored)
+        body = unpacker.decompress(stored)
     except zlib.error:
         return None
+    return body if unpacker.eof and not unpacker.unused_data else None

@@ -155,6 +155,18 @@ async def test_sides_share_calls_only_when_asked_and_until_they_see_a_difference
     assert model.calls == paid_replies() == calls
 
 
+async def test_a_side_that_waits_for_a_shared_call_makes_it_itself_if_the_call_fails():
+    outages = [EpisodeError("503")]
+
+    async def fail_once(request):
+        await anyio.sleep(0.01)
+        if outages:
+            raise outages.pop()
+
+    result = (await toy.run(toy.Model(before=fail_once), sides=BOTH, share_prefix=True, concurrency=2)).result
+    assert (result.scored, result.errored, paid_replies()) == (1, 1, 2)
+
+
 @pytest.mark.parametrize(
     ("change", "calls"), [({"seed": 1}, 2), ({"trials": 2}, 2), ({"limits": Limits(turns=9)}, 0), ({}, 0)]
 )

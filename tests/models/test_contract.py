@@ -261,7 +261,7 @@ class Weather:
 
 async def play(model, path):
     weather = Weather()
-    plan = plan_run("weather", [weather], model, weather, RunOptions())
+    plan = plan_run("weather", [weather], model.info, weather, RunOptions())
     async with open_log(path) as log:
         await Rollouts(log).run(plan, [weather], model, weather)
         ((_, spec),) = plan.episodes()

@@ -1,4 +1,6 @@
 import asyncio
+import gzip
+import json
 import random
 import socket
 
@@ -137,6 +139,13 @@ async def test_the_pool_has_no_limit_of_its_own():
         calls.cancel()
         await asyncio.wait([calls])
         calls.exception()
+
+
+async def test_a_compressed_reply_is_read_and_a_request_states_its_length():
+    packed = Answer(headers={"content-encoding": "gzip"}, body=gzip.compress(json.dumps(OK.body).encode()))
+    async with linked(in_order(packed, OK)) as link:
+        assert await link.ask() == await link.ask()
+    assert {"host", "content-length"} <= link.server.headers[0].keys()
 
 
 async def test_a_stall_times_out():
