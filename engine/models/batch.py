@@ -67,9 +67,11 @@ class BatchModel:
             if (reply := reply_of(fault, words)) is None:
                 raise Malformed(f"the service answered with an error: {words}")
             return reply
-        if not as_records(body.get("choices")):
+        # Read as empty replies, these slips of form would be scored against the model for good.
+        choice = next(iter(as_records(body.get("choices"))), {})
+        message = as_record(choice.get("message"))
+        if not choice.get("finish_reason") and not message.keys() & {"content", "tool_calls"}:
             raise Malformed(f"it holds no reply. The least that will do is {_SMALLEST}")
-        # Read as an empty reply, this slip would be scored against the model for good.
-        if isinstance(as_record(as_records(body["choices"])[0].get("message")).get("content"), dict):
+        if isinstance(message.get("content"), dict):
             raise Malformed("`content` is an object. Write it as a string")
         return self._dialect.decode(body, request)

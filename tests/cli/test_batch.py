@@ -96,11 +96,13 @@ def test_answers_are_read_however_they_were_saved_even_over_the_requests(saved):
 
 def test_an_overflow_is_the_models_outcome_and_a_slip_of_form_is_not():
     run()
-    long, slip, *_ = requests()
+    long, slip, misnamed, *_ = requests()
+    save("b.jsonl", [smallest(misnamed, {"text": "Done."})])
     overflow = {"status_code": 400, "body": {"error": {"code": "context_length_exceeded"}}}
     save("a.jsonl", [{"custom_id": long["custom_id"], "response": overflow}, smallest(slip, {"content": {}})])
     result = run()
     assert (result.json["scored"], "Write it as a string" in result.err) == (1, True)
+    assert "b.jsonl, line 1: it holds no reply" in result.err
 
 
 def test_a_limit_bounds_the_requests_and_counts_each_call_once():
