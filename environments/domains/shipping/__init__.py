@@ -1,0 +1,1 @@
+"""A freight forwarder: routing cold cargo, export declarations and detention invoices."""
