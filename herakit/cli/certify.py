@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from herakit.cli import CHECK_FAILED, DONE, options
+from herakit.cli import CHECK_FAILED, DONE, INCOMPLETE, options, reviewing
+from herakit.cli.consulting import RoleModel
 from herakit.cli.output import progress_bar, say, say_json, say_table, warn
 from herakit.engine.errors import InputError
 from herakit.environments.certification.certificate import Certificate, Rejection
@@ -19,12 +20,24 @@ from herakit.environments.suites import Catalog
 @click.argument("suite", default="all")
 @click.option("--search", is_flag=True, help="Ignore stored certificates and find them anew.")
 @click.option("--brief", is_flag=True, help="List only the pairs that are rejected.")
+@reviewing.option
+@options.pace
 @options.common
-def command(suite: str, search: bool, brief: bool, log: Path, as_json: bool) -> int:
+def command(
+    suite: str,
+    search: bool,
+    brief: bool,
+    review: RoleModel | None,
+    pace: options.Pace,
+    log: Path,
+    as_json: bool,
+) -> int:
     """Certify the pairs of SUITE, with no model. Exits with 1 if any is rejected.
 
     Stored certificates are checked, and missing ones are searched for and stored beside the environment.
     """
+    if pace.dry_run and not review:
+        raise InputError("--dry-run counts the calls of a review. Add --review MODEL.")
     catalog = Catalog()
     pairs = catalog.suite(suite)
     findings, rows = Findings(), []
@@ -39,6 +52,11 @@ def command(suite: str, search: bool, brief: bool, log: Path, as_json: bool) -> 
         findings.store()
     except InputError as error:
         warn(f"Warning: the certificates were not stored. {error}")
+    opinions = reviewing.Opinions()
+    if review:
+        certified = [pair for pair, row in zip(pairs, rows, strict=True) if row["ok"]]
+        opinions = reviewing.review_pairs(certified, review, pace, log)
+        rows = [{**row, "reviews": opinions.by_pair.get(str(row["id"]), [])} for row in rows]
     if as_json:
         say_json(rows)
     else:
@@ -52,7 +70,10 @@ def command(suite: str, search: bool, brief: bool, log: Path, as_json: bool) -> 
             f"{count} {level} ({count / len(rows):.0%})" for level, count in Counter(levels).most_common()
         )
         say(f"{len(rows)} pairs: {', '.join(shares)}")
-    return DONE if all(row["ok"] for row in rows) else CHECK_FAILED
+        opinions.say()
+    if not all(row["ok"] for row in rows):
+        return CHECK_FAILED
+    return DONE if opinions.complete else INCOMPLETE
 
 
 def _row(pair: Pair, result: Certificate | Rejection) -> dict[str, object]:

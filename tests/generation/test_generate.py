@@ -190,23 +190,25 @@ async def test_a_mutation_is_added_to_a_copy_after_a_reviewer_sent_it_back(works
     code = """```python
 def mutation(db):
     grant = {"id": "G-3", "holder": "support", "limit": 300}
-    return authorization("reassigned", change("/grants/G-1/holder", "%s"), delegation=[add("/grants/G-3", grant)])
+    return authorization("lowered", change("/grants/G-1/limit", %s), delegation=[add("/grants/G-3", grant)])
 ```"""
     replies = {
-        '"nobody"': ['{"reason": "Name a real team.", "verdict": "reject"}'],
+        '"value":-777': ['{"reason": "No limit is negative.", "verdict": "reject"}'],
         "You are the": [ACCEPT],
-        "weakness of agents: Ignores the holder": [code % "nobody", code % "billing"],
+        "weakness of agents: Ignores the limit": [code % -777, code % 150],
     }
     draft = copy_of(Path(__file__).parents[2] / "examples/refunds", "refunds-2")
     with ModelServer(lambda body: text_reply(reply_to(body, replies))) as server:
         generated, attempts = await workshop(
             server,
             lambda shop: extend(
-                shop, draft, ["refund-order"], targets=["authorization"], aim="Ignores the holder"
+                shop, draft, ["refund-order"], targets=["authorization"], aim="Ignores the limit"
             ),
         )
-    assert list(generated.certificates) == ["refunds-2/refund-order/reassigned"]
-    assert attempts[0].rejections == ("semantic-review: Name a real team.\nrescue-review: Name a real team.",)
+    assert list(generated.certificates) == ["refunds-2/refund-order/lowered"]
+    assert attempts[0].rejections == (
+        "semantic-review: No limit is negative.\nrescue-review: No limit is negative.",
+    )
 
 
 def test_nothing_is_paid_for_when_the_work_could_not_be_finished(monkeypatch):

@@ -15,13 +15,16 @@ def defects_of(view: View, examples: Record) -> dict[str, str]:
     """What is wrong with each tool. `examples` gives the arguments of one valid call of each."""
     seen, defects = explore(view)
     shown = {value for _, result in seen for _, value in leaves(result.value) if isinstance(value, str)}
-    for name in view.env.tools:
-        if name not in examples:
-            defects[name] = "the JSON block gives no example call of it"
-            continue
-        call = Call(name, freeze(examples[name]))
-        if defect := _on_valid(view, call) or _on_invalid(view, call) or _undiscoverable(view, call, shown):
-            defects.setdefault(name, defect)
+    defects |= {
+        name: "the JSON block gives no example call of it" for name in view.env.tools if name not in examples
+    }
+    # A tool may need a record that another creates, so each example meets the world that the last one left.
+    world = view
+    for call in (Call(name, freeze(given)) for name, given in examples.items() if name in view.env.tools):
+        if defect := _on_valid(world, call) or _on_invalid(world, call) or _undiscoverable(view, call, shown):
+            defects.setdefault(call.name, defect)
+        else:
+            world = world.perform(call).after
     return defects
 
 
