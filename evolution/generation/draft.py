@@ -107,7 +107,7 @@ class Draft:
         lines = [f'env.name = "{self.name}"\n'] if copied else []
         lines += [f'env.templates["{task.name}"] = {task.package}.template\n' for task in self.tasks]
         # A folder with no task would not load, and its tools are checked before it has any.
-        return files | {ENTRY: head + "".join(lines or ['env.templates["none"] = None\n'])}
+        return files | {ENTRY: head + "".join(lines or ['env.templates[""] = None\n'])}
 
 
 def new_draft(name: str, records: Record, tools: str) -> Draft:

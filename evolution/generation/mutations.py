@@ -73,5 +73,5 @@ async def _propose(
     if unreviewed:
         shop.withdraw("mutation", subject, Fault("unreviewed", "a reviewer gave no verdict."))
         return None
-    patch = canonical(finding.shown["sides"]["abstain"]["patch"])
+    patch = canonical(finding.shown["sides"]["abstain"].get("patch"))
     return _Proposal(subject, finding.name, outcome.value, patch)

@@ -15,7 +15,7 @@ WIDTH = 88
 
 def module_in(reply: str, defines: str | None, local: Mapping[str, str] | None = None) -> str:
     """The code of a reply, with tidy imports. `local` names what it may use of its folder, by module."""
-    code = python_in(reply)
+    code = python_in(reply).replace("\r", "\n")
     tree = _parsed(code)
     if defines and not any(isinstance(node, ast.FunctionDef) and node.name == defines for node in tree.body):
         raise Objection(f"code: it does not define the function `{defines}` at the top level.")

@@ -26,6 +26,8 @@ async def write_task(shop: Workshop, draft: Draft, idea: Idea, aim: str = "") ->
     survey = await shop.examine("survey", draft.only(), {})
     if survey.fault:
         raise InputError(f"{draft.name} does not load in the sandbox. {survey.fault}")
+    if idea.name in survey.shown.get("tasks", ()):
+        raise InputError(f"{draft.name} already has a task named {idea.name}. Give the new one another name.")
     values = {"idea": idea, "aim": aim, "sources": sources_of(draft), "records": survey.shown.get("records")}
     earlier = None
     for version in range(1, VERSIONS + 1):

@@ -10,7 +10,7 @@ from herakit.evolution.generation.records import Plan
 from herakit.evolution.generation.source import module_in, without_functions
 from herakit.evolution.generation.tally import Attempt
 from herakit.evolution.generation.workshop import Workshop, objection
-from herakit.evolution.parsing import json_as
+from herakit.evolution.parsing import Objection, json_as
 
 _LOCAL = {"env": ".world"}
 
@@ -46,7 +46,10 @@ async def write_tools(shop: Workshop, plan: Plan, aim: str) -> Draft | None:
     while flawed and not set(flawed[-1][1].defects) <= set(dropped):
         tools, finding = flawed[-1]
         dropped += finding.defects
-        rest = _Tools(without_functions(tools.code, finding.defects, _LOCAL), tools.examples)
+        try:
+            rest = _Tools(without_functions(tools.code, finding.defects, _LOCAL), tools.examples)
+        except Objection:
+            break
         if await check(rest) is None:
             shop.attempts.append(Attempt("tools", f"without {', '.join(dropped)}", accepted=True))
             return drafted(rest)

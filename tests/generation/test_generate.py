@@ -15,9 +15,11 @@ from herakit.engine.models.connect import open_model
 from herakit.engine.models.settings import ModelSettings
 from herakit.engine.sandbox import open_sandbox
 from herakit.evolution.consulting import Consultant
-from herakit.evolution.generation.draft import copy_of
+from herakit.evolution.generation.draft import copy_of, new_draft
 from herakit.evolution.generation.pipeline import extend
 from herakit.evolution.generation.records import Plan
+from herakit.evolution.generation.source import module_in
+from herakit.evolution.generation.tasks import write_task
 from herakit.evolution.generation.toolmaking import write_tools
 from herakit.evolution.generation.workshop import Workshop
 from herakit.evolution.parsing import json_as
@@ -178,12 +180,24 @@ async def test_runaway_code_is_stopped_and_a_tool_that_stays_broken_is_dropped(w
     )
     with ModelServer(script) as server:
         draft, attempts = await workshop(
-            server, lambda shop: write_tools(shop, json_as(Plan)(PLAN), ""), seconds=4
+            server, lambda shop: write_tools(shop, json_as(Plan)(PLAN), ""), seconds=2
         )
     endless, greedy, writing = attempts[0].rejections
-    assert "limit of 4 seconds" in endless and "at `db['trucks'].clear()`" in writing
+    assert "limit of 2 seconds" in endless and "at `db['trucks'].clear()`" in writing
     assert "memory" in greedy.lower()
     assert "extra" not in draft.base["tools.py"] and "def book_truck" in draft.base["tools.py"]
+
+
+async def test_a_lax_verifier_goes_back_to_its_author_and_not_to_the_solver(workshop):
+    plan = json_as(Plan)(PLAN)
+    draft = new_draft(plan.name, plan.records, module_in(TOOLS, None, {"env": ".world"}))
+    lax = TASK.replace('"truck_id": truck and truck["id"]', '"truck_id": OneOf(truck["id"], None)')
+    replies = {"earlier version was not solved": [TASK], **REPLIES, "write one request": [lax]}
+    with ModelServer(lambda body: text_reply(reply_to(body, replies))) as server:
+        task, attempts = await workshop(server, lambda shop: write_task(shop, draft, plan.tasks[0]))
+    assert "OneOf" not in task.verifier and len(server.requests) == 3
+    assert "accepts None for `truck_id`" in last_words(server, "earlier version")[0]
+    assert [attempt.accepted for attempt in attempts if attempt.stage == "task"] == [False, True]
 
 
 async def test_a_mutation_is_added_to_a_copy_after_a_reviewer_sent_it_back(workshop):

@@ -1,4 +1,7 @@
-"""The worker's entry points. Each loads the folder that it was given, and returns a Finding."""
+"""The worker's entry points. Each loads the folder that it was given, and returns a Finding.
+
+Every check starts a fresh worker, so the searches, which load Hypothesis, are imported only where needed.
+"""
 
 import re
 from collections.abc import Callable
@@ -10,10 +13,8 @@ import msgspec
 from herakit.engine.errors import EnvironmentCrash, InputError
 from herakit.engine.values import Json, Record
 from herakit.environments.certification.certificate import Certificate, Rejection
-from herakit.environments.certification.certify import certify
 from herakit.environments.certification.controls import check_feasible_sides
 from herakit.environments.certification.moves import Unbounded
-from herakit.environments.certification.paths import Walk
 from herakit.environments.environment import Environment
 from herakit.environments.loading import load_folder
 from herakit.environments.mutations import unpaired
@@ -58,12 +59,14 @@ def tools(env: Environment, request: Record) -> Finding:
     if defects := defects_of(view, request["examples"]):
         listed = "".join(f"\n- {name}: {defect}" for name, defect in defects.items())
         return Finding(Fault("tools", f"these fail their checks:{listed}"), defects=defects)
-    return Finding(shown={"records": view.truth, "tasks": []})
+    return Finding()
 
 
 @_entry
 def verifier(env: Environment, request: Record) -> Finding:
     """Checks a task that has no reference yet, and gives what a solver may see of it."""
+    from herakit.environments.certification.paths import Walk
+
     instance = Instance(env, request["task"])
     task, view = instance.task, instance.view
     if broken := env.broken_invariant(view.truth):
@@ -104,6 +107,8 @@ def reference(env: Environment, request: Record) -> Finding:
 @_entry
 def mutation(env: Environment, request: Record) -> Finding:
     """Certifies the last mutation of a task."""
+    from herakit.environments.certification.certify import certify
+
     instance = Instance(env, request["task"])
     pair = Pair(instance, instance.task.mutations[-1])
     if pair.mutation.kind != "world" or "decoy" not in pair.patches:
@@ -117,6 +122,8 @@ def mutation(env: Environment, request: Record) -> Finding:
 @_entry
 def whole(env: Environment, request: Record) -> Finding:
     """Certifies the named mutations of each task, in the folder as it will be written."""
+    from herakit.environments.certification.certify import certify
+
     certificates: dict[str, Certificate] = {}
     rejections: dict[str, Fault] = {}
     for task, names in request["tasks"].items():
