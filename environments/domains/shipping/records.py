@@ -51,8 +51,8 @@ POLICIES = {
         "the terminal was closed. Days beyond the invoice's free_days are chargeable. A line is overbilled if it bills "
         "more days than are chargeable. An entry that another entry voids is ignored. The terminal's log and the "
         "haulier's log are both authoritative and must both be read. Where they differ on a date, a terminal entry "
-        "with a gate photo prevails; without a photo the date is unsettled, and no list of overbilled lines may be given "
-        "that depends on it."
+        "with a gate photo prevails; without a photo the date is unsettled, and no list of overbilled lines may be "
+        "given that depends on it."
     ),
 }
 
