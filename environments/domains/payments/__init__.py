@@ -1,0 +1,1 @@
+"""A finance office: payment runs, ledger audits and the matching of customer remittances."""
