@@ -1,0 +1,1 @@
+"""A corporate travel desk: connecting flights, group ticketing and visa day counts."""
