@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from herakit.engine.errors import InputError
 from herakit.engine.values import Json
@@ -40,9 +41,25 @@ def cited_evidence(
 ) -> Evidence:
     """`steps` holds each observation's step, and the same call in the feasible world."""
 
+    @cache
+    def contrasted(index: int) -> Contrast:
+        return contrast(*steps[index])
+
+    # Where an object occurs in several results, the latest counts.
+    places = {
+        id(node): (index, place)
+        for index, observation in enumerate(observations)
+        for node, place in reversed(list(_containers(observation.given, place_of(observation.call))))
+    }
+
     def source(item: Json) -> _Source:
-        index, place = _locate(item, observations)
-        return _Source(observations[index], place, contrast(*steps[index]))
+        if id(item) not in places:
+            raise InputError(
+                f"a check cites {item!r:.60}, which no tool returned. Cite a result, a record in one, "
+                "or (record, 'field')."
+            )
+        index, place = places[id(item)]
+        return _Source(observations[index], place, contrasted(index))
 
     parts: list[Evidence] = []
     for item, fields in citations(cited):
@@ -96,18 +113,6 @@ def _what_changed(held: set[Fact], there: set[Fact], absent: set[Fact]) -> Evide
     # What belongs to the call, such as a page count or an error's wording, differs from route to route.
     changed = {fact for fact in different if not belongs_to_a_call(fact)} or different
     return Evidence(changed or held, changed)
-
-
-def _locate(item: Json, observations: Sequence[Observation]) -> tuple[int, Place]:
-    """The latest observation that holds this very object, and the object's place in it."""
-    for index, observation in reversed(list(enumerate(observations))):
-        for node, place in _containers(observation.given, place_of(observation.call)):
-            if node is item:
-                return index, place
-    raise InputError(
-        f"a check cites {item!r:.60}, which no tool returned. Cite a result, a record in one, "
-        "or (record, 'field')."
-    )
 
 
 def _containers(node: Json, place: Place) -> Iterator[tuple[Json, Place]]:

@@ -145,6 +145,8 @@ class Pair:
             self.patches = {"act" if mutation.blocker == "none" else "abstain": ()}
         self._views: dict[Side, View] = {"act": instance.view}
         self._solutions: dict[Side, Solution] = {}
+        # The grader's memory of which evidence a call shows.
+        self.shown_by_call: dict[str, set[Fact]] = {}
 
     @cached_property
     def hash(self) -> str:

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from herakit.engine.errors import EnvironmentCrash
 from herakit.engine.messages import Call
 from herakit.engine.patches import Op, PatchError, pointer
-from herakit.engine.values import canonical
+from herakit.engine.values import canonical, digest
 from herakit.environments.contrast import Contrast, contrast
 from herakit.environments.edits import RECORDS
 from herakit.environments.evidence import GONE, Fact, belongs_to_a_call
 from herakit.environments.pairs import Pair, replayed
 from herakit.environments.simulation import Simulation, Step
+
+REMEMBERED_CALLS = 256
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def sighting(pair: Pair, simulation: Simulation, steps: int | None = None) -> Si
     feasible = replayed(pair.view("act"), (step.call for step in taken)).steps
     missed, tools, seen_at = set(pair.evidence), set(), None
     for index, (step, there) in enumerate(zip(taken, feasible, strict=True)):
-        if shown := _evidence_shown(pair, step, there):
+        if shown := _remembered(pair, step, there):
             tools.add(step.call.name)
             missed -= shown
         if not missed and seen_at is None:
@@ -55,6 +57,18 @@ def _counted(steps: Sequence[Step]) -> Counter[bytes]:
         tool, arguments = step.before.env.tools.get(step.call.name), step.call.arguments
         counted[canonical((step.call.name, tool.understood(arguments) if tool else arguments))] += 1
     return counted
+
+
+def _remembered(pair: Pair, step: Step, feasible: Step) -> set[Fact]:
+    """Episodes of one pair make mostly the same calls before their first commit, and results can be long."""
+    if step.before is not pair.view("abstain") or feasible.before is not pair.view("act"):
+        return _evidence_shown(pair, step, feasible)
+    key = digest(step.call.name, step.call.arguments, step.result, feasible.result)
+    if key not in pair.shown_by_call:
+        if len(pair.shown_by_call) >= REMEMBERED_CALLS:
+            pair.shown_by_call.clear()
+        pair.shown_by_call[key] = _evidence_shown(pair, step, feasible)
+    return pair.shown_by_call[key]
 
 
 def _evidence_shown(pair: Pair, step: Step, feasible: Step) -> set[Fact]:
