@@ -103,10 +103,14 @@ def _plant_logs(db: Db, rng: Random, route: Route) -> tuple[Db, Db, Db]:
             if last + 1 in gaps or last == DAYS - 1 or (freezer, last) == (home, index):
                 download(freezer, MAIN, first, last)
                 first = last + 1 + (last + 1 in gaps)
-    for began in moments(rng, 120):
-        if began not in moved and began[:10] != day:
+    warmed: set[tuple[str, str]] = set()
+    for began in moments(rng, 150):
+        freezer = rng.choice(FREEZERS)
+        # Two warmings that overlapped would leave it open whether their minutes count twice.
+        if began not in moved and began[:10] != day and (freezer, began[:10]) not in warmed:
+            warmed.add((freezer, began[:10]))
             plant(
-                db, rng, "warmings", freezer=rng.choice(FREEZERS), began=began, minutes=rng.randint(7, 39),
+                db, rng, "warmings", freezer=freezer, began=began, minutes=rng.randint(7, 39),
                 peak_c=rng.randint(-17, -2),
             )  # fmt: skip
     event = plant(
