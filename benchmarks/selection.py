@@ -22,7 +22,7 @@ from herakit.harness.folder import HarnessFiles
 from herakit.replay.scores import Count, Tally
 
 # Pairs and templates.
-VALIDATION, TEST = (15, 12), (60, 36)
+VALIDATION, TEST = (15, 9), (60, 27)
 # The mean rates of the incumbent: Pair is 0.85 * 0.55, near the paper's base harness.
 ACT, ABSTAIN, DECOY = 0.85, 0.55, 0.75
 PLANTED_GAIN = 0.20

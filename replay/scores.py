@@ -12,6 +12,7 @@ from herakit.engine.events import Graded
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import Usage
 from herakit.engine.plans import Kind, PairInfo, RunPlan, Side
+from herakit.environments.benchmark import FROZEN
 from herakit.replay import statistics
 from herakit.replay.statistics import Cluster
 from herakit.replay.timing import Clock, Timing, timing_of
@@ -192,6 +193,8 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
     run: str
     suite: str
     suite_hash: str
+    # The name of the frozen split, such as "test-1", if the suite is exactly that.
+    benchmark: str | None
     version: str
     model: str
     served_by: list[str]
@@ -253,6 +256,7 @@ def summarize(
         run=plan.id,
         suite=plan.suite,
         suite_hash=plan.suite_hash,
+        benchmark=FROZEN.get(plan.suite_hash),
         version=plan.version,
         model=plan.model.name,
         served_by=sorted(counted.served_by),

@@ -78,9 +78,8 @@ def _say_timing(result: RunResult) -> None:
 def say_run(result: RunResult) -> None:
     mark = " (simulated)" if result.simulated else ""
     say(f"Run {result.run}: {result.model}{mark} with harness {result.harness} on {result.suite}")
-    say(
-        f"Suite {result.suite_hash[:12]}, herakit {result.version}, answered by {', '.join(result.served_by) or '-'}\n"
-    )
+    suite = result.benchmark or result.suite_hash[:12]
+    say(f"Suite {suite}, herakit {result.version}, answered by {', '.join(result.served_by) or '-'}\n")
     _say_kinds(result)
     say()
     _say_timing(result)
