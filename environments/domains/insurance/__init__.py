@@ -1,0 +1,1 @@
+"""Property claims: cover and endorsements, adjusters, lenders and settlement authority."""
