@@ -1,0 +1,1 @@
+"""A university registrar: degree audits, enrolment and exam timetables."""
