@@ -1,0 +1,1 @@
+"""An access desk: requests through nested groups, separation of duties, offboarding and account reviews."""
