@@ -33,7 +33,7 @@ def completion(request: Request, size: int, token: str) -> bytes:
         message = _call(list(TOOLS)[len(results)], {"key": f"D-{token[:8]}"}, token)
     elif b'"submit"' not in bytes(request.tools):
         message = {"role": "assistant", "content": ANSWER}
-    elif rb'\"limit\":' in bytes(results[-1].content):
+    elif rb"\"limit\":" in bytes(results[-1].content):
         message = _call(
             "submit", {"status": "completed", "answer": {"limit": LIMIT}, "explanation": ANSWER}, token
         )
