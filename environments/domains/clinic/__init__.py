@@ -1,0 +1,1 @@
+"""A clinic's front office: series of appointments, incoming referrals and attendance letters."""
