@@ -109,7 +109,6 @@ def roll_back_stack(db: Db, rng: Random) -> Task:
 
     def reference(s: Solver) -> Db:
         s.call("get_policy", topic="rollbacks")
-        s.call("get_stack", stack_id=stack)
         releases = s.pages("list_releases", stack_id=stack)
         target = s.need(
             "some set of releases works together",

@@ -79,18 +79,13 @@ def list_grants(db: Db, page: int = 1) -> Db:
 
 
 @env.lookup
-def get_stack(db: Db, stack_id: str) -> Db:
-    """A stack of services that are deployed together, and the release that each is running."""
-    return fetch(db, "stacks", stack_id)
-
-
-@env.lookup
 def list_releases(db: Db, stack_id: str, page: int = 1) -> Db:
-    """The releases of a stack's services, with the results of their contract tests."""
-    running = fetch(db, "stacks", stack_id)["running"]
-    return paged(
-        [row for row in _sorted(where(db, "releases"), "service") if row["service"] in running], page, size=40
-    )
+    """A stack with the release that each of its services runs, and their releases with contract test results."""
+    stack = fetch(db, "stacks", stack_id)
+    releases = [
+        row for row in _sorted(where(db, "releases"), "service") if row["service"] in stack["running"]
+    ]
+    return {"stack": stack, **paged(releases, page, size=40)}
 
 
 @env.lookup
