@@ -69,6 +69,12 @@ class Arena:
         self.account.book(self.stage.log, plan)
         return tally(self.stage.log, plan, without=set(errored))
 
+    def afford(self, consultations: int) -> None:
+        if consultations and self.reserve and self.account.episodes_left(consultations) < self.reserve:
+            raise ReserveReached(
+                f"{consultations} more calls of the designer would eat into the final test's share"
+            )
+
     async def findings(self, played: Tally, pool: Sequence[CertifiedPair]) -> Findings:
         async with open_replayer(self.stage.log, played.plan, self.stage.catalog) as replayer:
             causes = by_cause(await diagnose(replayer))

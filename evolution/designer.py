@@ -5,20 +5,27 @@ from collections.abc import Iterator
 from random import Random
 
 from herakit.environments.pairs import Instance, Pair
-from herakit.evolution.roles import Draft, Findings
+from herakit.evolution.roles import Draft, Findings, Wanted
 
 # Evolutions with different seeds draw different instances, and none draws one that a user is likely to name.
 SEEDS_PER_EVOLUTION = 1000
 
 
 class SearchDesigner:
+    drafts_per_pair = 4
+    calls_per_pair = 0
+
     def __init__(self, seed: int) -> None:
         self._rng = Random(f"designer/{seed}")
         self._first_seed = (seed % 100_000 + 1) * SEEDS_PER_EVOLUTION
         self._children: dict[tuple[str, str], Iterator[Pair]] = {}
         self._drafts: Counter[tuple[str, str]] = Counter()
 
-    async def draft(self, findings: Findings, *, aimed: bool) -> Draft | None:
+    async def draft(self, findings: Findings, wanted: Wanted) -> list[Draft] | None:
+        drafts = (self._next(findings, wanted.aimed) for _ in range(wanted.count))
+        return [draft for draft in drafts if draft] or None
+
+    def _next(self, findings: Findings, aimed: bool) -> Draft | None:
         pool = {case.pair.id: case.pair for case in findings.pool}
         parents: list[tuple[Pair, str]]
         if aimed:

@@ -66,6 +66,7 @@ class Evolution:
             designer or SearchDesigner(options.seed),
             optimizer or SearchOptimizer(options.seed),
         )
+        self._design_calls = designer.calls_per_pair * options.batch * (options.setting != "harness-only")
         self._identity = {
             "version": VERSION,
             "model": stage.model.info.fingerprint,
@@ -142,7 +143,9 @@ class Evolution:
             arena.account.unplayed(arena.plan(name, cases, self.harness, how)) for name, cases, how in owed
         )
         fixed += options.batch * (options.attempts + len(options.sides))
-        spare = arena.account.episodes_left(options.consultations) - arena.reserve - fixed
+        spare = (
+            arena.account.episodes_left(options.consultations + self._design_calls) - arena.reserve - fixed
+        )
         training = _episodes(self.pool, options.training) + options.batch * len(options.sides)
         # The last candidate of a chain needs no training rollout.
         affordable = int(

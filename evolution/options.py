@@ -17,7 +17,7 @@ PAPER_DIFFERENCES = (
     "The pairs are not HERA-Bench, which is private. They are certified by program, not by review.",
     "Abstain needs the blocker to have been observed and the report to hold no wrong or unknowable field.",
     "Failures are diagnosed by exact replay. Without --optimizer MODEL, no model analyses them or edits the harness.",
-    "The designer searches over templates, with no model.",
+    "Without --optimizer MODEL, or with --designer search, the designer searches over templates.",
     "The paper defines no tie-break. Here: higher Pair, higher Abstain, the shorter harness, the earlier one.",
     "A batch gets a fixed number of attempts at admission (--attempts), where the paper has a budget.",
     "A candidate over the length cap, or holding a task's id or answer, is refused before it is run.",

@@ -1,7 +1,11 @@
 """The `--out` folder: the chosen harness and the grown pool, as ordinary folders."""
 
+import shutil
 from collections.abc import Sequence
+from copy import copy
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from herakit.engine.errors import InputError
 from herakit.engine.files import parse_json, read_text, write_text
@@ -15,7 +19,9 @@ STAMP = ".evolved.json"
 
 
 class OutputFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, designed: Path | None = None) -> None:
+        """The pool gets its own copy of each environment that lies in `designed`."""
+        self._designed = designed
         self.harness, self.pool, self._stamp = path / "harness", path / "pool", path / STAMP
 
     def check(self, start: str) -> None:
@@ -38,8 +44,26 @@ class OutputFolder:
     def write(self, harness: HarnessFiles, pool: Sequence[CertifiedPair]) -> None:
         self._mark(None)  # a kill from here on leaves files that are ours to replace
         harness.write(self.harness)
-        write_suite(self.pool, pool)
+        write_suite(self.pool, [self._at_home(case) for case in pool])
         self._mark(harness.content.hash)
+
+    def _at_home(self, case: CertifiedPair) -> CertifiedPair:
+        source = Path(case.info.folder or "")
+        if source.parent != self._designed:
+            return case
+        # Its name tells its content, so one that is there needs no writing.
+        target = self.pool.resolve() / "environments" / source.name
+        try:
+            if not target.exists():
+                # No command finds it before it is whole, and so none finds its code without its marker.
+                partial = target.with_name(f".{target.name}")
+                shutil.copytree(source, partial, dirs_exist_ok=True)
+                partial.rename(target)
+        except OSError as error:
+            raise InputError(f"{source} cannot be copied to {target}: {error}") from error
+        moved = copy(case)
+        moved.info = replace(case.info, folder=str(target))
+        return moved
 
     def _mark(self, harness: str | None) -> None:
         write_text(self._stamp, to_text({"format": 1, "harness": harness}) + "\n")

@@ -57,8 +57,19 @@ class Findings:
 
 
 @dataclass(frozen=True)
+class Wanted:
+    """What a designer is asked for."""
+
+    count: int
+    # Whether the pairs should aim at the causes of failure.
+    aimed: bool
+    # The ids of its drafts that these replace, because the harness passed them.
+    too_easy: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Draft:
-    """A new pair that is not yet certified."""
+    """A new pair that is not yet admitted. Its environment may be new too."""
 
     pair: Pair
     parent: str
@@ -79,8 +90,13 @@ class Analyst(Protocol):
 
 
 class Designer(Protocol):
-    async def draft(self, findings: Findings, *, aimed: bool) -> Draft | None:
-        """Another pair each time, aimed at the causes if `aimed`; None when there is no more to try."""
+    # How many drafts it may be asked for, for each pair that a batch needs.
+    drafts_per_pair: int
+    # The model calls that a budget sets aside for one draft.
+    calls_per_pair: int
+
+    async def draft(self, findings: Findings, wanted: Wanted) -> Sequence[Draft] | None:
+        """Other pairs each time, and at most as many as are wanted; None when there is no more to try."""
 
 
 class Optimizer(Protocol):

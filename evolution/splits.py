@@ -21,6 +21,12 @@ class Splits:
         """Whether the test split shares no template with the pairs that steer the search."""
         return _templates(self.test).isdisjoint(_templates([*self.train, *self.validation]))
 
+    @property
+    def shared_environments(self) -> set[str]:
+        """The training environments whose code also holds held-out tasks."""
+        held_out = {case.info.environment for case in (*self.validation, *self.test)}
+        return held_out & {case.info.environment for case in self.train}
+
     def warnings(self) -> list[str]:
         warnings = []
         if not self.held_out:

@@ -1,21 +1,12 @@
 """An environment in the making, as text, and the files of its folder. Nothing here runs any of it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import msgspec
 
-from herakit.engine.errors import InputError
-from herakit.engine.files import read_text
 from herakit.engine.values import Record
-from herakit.environments.loading import ENTRY, MAX_SOURCE_BYTES
-from herakit.environments.mutations import check_name
-
-PARENT = "parent"
-_COPIED = (".py", ".json", ".jsonl", ".csv", ".md", ".txt")
-_NOT_COPIED = ("certificates.json", "generation.json")
+from herakit.environments.loading import ENTRY
 
 _WORLD = '''"""The records, which lie in records.json."""
 
@@ -31,16 +22,21 @@ _INHERITED_TASK = '''"""Further mutations of the task {name}."""
 
 from dataclasses import replace
 
-from ..parent.environment import env
+from ..{origin.module} import env as parent
 {imports}
-inherited = env.templates["{name}"]
-
 
 def template(db, rng):
-    built = inherited(db, rng)
-    mutations = list(built.mutations)
+    built = parent.draw("{name}", {origin.seed}, db)
+    mutations = []
 {additions}    return replace(built, mutations=mutations)
 '''
+# The parent keeps its name, from which its seeded records are drawn. A mutation may name any of them, so
+# they are the same for every seed.
+_COPY = """env = copy(parent)
+env.name, env.split = "{name}", "train"
+env.templates, env.rows = {{}}, []
+env.base_records = lambda seed: parent.base_records({seed})
+"""
 _NEW_TASK = '''"""The task {name}: its verifier, reference and mutations."""
 
 from dataclasses import replace
@@ -59,6 +55,14 @@ def identifier(name: str) -> str:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a copy was made from: the module that was the parent's entry, and the seed of its records."""
+
+    module: str
+    seed: int
+
+
+@dataclass(frozen=True)
 class TaskDraft:
     name: str
     # The code of its request and verifier. None stands for the parent environment's task of this name.
@@ -71,17 +75,23 @@ class TaskDraft:
     def package(self) -> str:
         return f"task_{identifier(self.name)}"
 
-    def files(self) -> dict[str, str]:
+    def package_in(self, origin: Origin | None) -> str:
+        """A parent that was generated has the task's own package already."""
+        return f"{origin.module}_{self.package}" if origin and self.verifier is None else self.package
+
+    def files(self, origin: Origin | None = None) -> dict[str, str]:
         mutations = {f"mutation_{identifier(name)}": code for name, code in self.mutations.items()}
         parts = {**mutations, "reference": self.reference, "task": self.verifier}
         modules = {name: code for name, code in parts.items() if code is not None}
         glue = (_INHERITED_TASK if self.verifier is None else _NEW_TASK).format(
             name=self.name,
+            origin=origin,
             imports=_siblings(list(modules)),
             solve="lambda s: {}" if self.reference is None else "reference.solve",
             additions="".join(f"    mutations.append({module}.mutation(db))\n" for module in mutations),
         )
-        return {f"{self.package}/{name}.py": code for name, code in {"__init__": glue, **modules}.items()}
+        package = self.package_in(origin)
+        return {f"{package}/{name}.py": code for name, code in {"__init__": glue, **modules}.items()}
 
 
 @dataclass(frozen=True)
@@ -90,6 +100,7 @@ class Draft:
     # The files that define `env`: records and tools, or a copy of a parent environment.
     base: Mapping[str, str]
     tasks: tuple[TaskDraft, ...] = ()
+    origin: Origin | None = None
 
     def only(self, *tasks: TaskDraft) -> "Draft":
         return replace(self, tasks=tasks)
@@ -97,15 +108,15 @@ class Draft:
     def files(self) -> dict[str, str]:
         files = dict(self.base)
         for task in self.tasks:
-            files |= task.files()
-        copied = f"{PARENT}/{ENTRY}" in self.base
-        head = (
-            '"""Written by a model. See generated.toml."""\n\n'
-            + _siblings([task.package for task in self.tasks])
-            + f"from .{f'{PARENT}.environment' if copied else 'tools'} import env\n\n"
-        )
-        lines = [f'env.name = "{self.name}"\n'] if copied else []
-        lines += [f'env.templates["{task.name}"] = {task.package}.template\n' for task in self.tasks]
+            files |= task.files(self.origin)
+        packages = {task.name: task.package_in(self.origin) for task in self.tasks}
+        head, imports = '"""Written by a model. See generated.toml."""\n\n', _siblings([*packages.values()])
+        if self.origin:
+            head += f"from copy import copy\n\n{imports}from .{self.origin.module} import env as parent\n\n"
+            head += _COPY.format(name=self.name, seed=self.origin.seed)
+        else:
+            head += f"{imports}from .tools import env\n\n"
+        lines = [f'env.templates["{name}"] = {package}.template\n' for name, package in packages.items()]
         # A folder with no task would not load, and its tools are checked before it has any.
         return files | {ENTRY: head + "".join(lines or ['env.templates[""] = None\n'])}
 
@@ -113,23 +124,6 @@ class Draft:
 def new_draft(name: str, records: Record, tools: str) -> Draft:
     text = msgspec.json.format(msgspec.json.encode(records), indent=1).decode() + "\n"
     return Draft(name, {"records.json": text, "world.py": _WORLD.format(name=name), "tools.py": tools})
-
-
-def copy_of(folder: Path, name: str) -> Draft:
-    """An existing environment under a new name, to add to. Its code and text files are read, and not run."""
-    check_name(name, "an environment")
-    if not (folder / ENTRY).is_file():
-        raise InputError(f"{folder} is no environment: it has no {ENTRY}.")
-    base = {f"{PARENT}/__init__.py": ""}
-    for path in sorted(folder.rglob("*")):
-        inner = path.relative_to(folder)
-        hidden = any(part.startswith(".") for part in inner.parts)
-        if path.suffix in _COPIED and path.name not in _NOT_COPIED and path.is_file() and not hidden:
-            text = read_text(path, limit=MAX_SOURCE_BYTES)
-            # A built-in environment imports its own files by full name, which would reach the original.
-            own = rf"(?m)^from herakit\.environments\.\w+\.{re.escape(folder.name)}\b\.?"
-            base[f"{PARENT}/{inner.as_posix()}"] = re.sub(own, "from " + "." * len(inner.parts), text)
-    return Draft(name, base)
 
 
 def _siblings(modules: list[str]) -> str:

@@ -4,10 +4,15 @@ from typing import Annotated, Any
 
 import msgspec
 
+from herakit.engine.errors import InputError
 from herakit.environments.certification.certificate import Certificate
 
 # Where a worker finds the environment, below its current folder.
 FOLDER = "environment"
+
+
+class Unextendable(InputError):
+    """The environment that was to be added to does not work in the sandbox, or has no room for the addition."""
 
 
 class Fault(msgspec.Struct, frozen=True):
@@ -28,6 +33,6 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     defects: dict[str, str] = {}
     # For a mutation: its name, which becomes that of a file.
     name: Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9_-]{0,80}\Z")] = ""
-    # For a whole environment, by pair id.
+    # For a whole environment, by pair id. They count only if found outside the sandbox.
     certificates: dict[str, Certificate] = {}
     rejections: dict[str, Fault] = {}

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from herakit.engine.errors import InputError
 from herakit.engine.values import Record, canonical
 from herakit.evolution.consulting import Accepted, together
+from herakit.evolution.generation.abridging import abridged_pair, abridged_records, abridged_transcript
 from herakit.evolution.generation.draft import Draft, TaskDraft, identifier
-from herakit.evolution.generation.findings import Fault, Finding
+from herakit.evolution.generation.findings import Fault, Finding, Unextendable
 from herakit.evolution.generation.reviewers import review_pair
 from herakit.evolution.generation.source import module_in
 from herakit.evolution.generation.tasks import sources_of
@@ -34,8 +34,11 @@ async def add_mutations(
     alone = draft.only(task)
     solved = await shop.examine("reference", alone, {"task": task.name})
     if solved.fault:
-        raise InputError(f"The task {task.name} of {draft.name} cannot be mutated. {solved.fault}")
-    values = {**solved.shown, "task": task.name, "sources": sources_of(alone), "aim": aim}
+        raise Unextendable(f"The task {task.name} of {draft.name} cannot be mutated. {solved.fault}")
+    values = {**solved.shown, "task": task.name, "sources": sources_of(alone, task.name), "aim": aim}
+    if draft.origin:
+        values["records"] = abridged_records(values["records"], values["transcript"])
+        values["transcript"] = abridged_transcript(values["transcript"])
     proposals = await together(_propose(shop, draft, task, target, values) for target in targets)
     mutations, patches = dict(task.mutations), set()
     for proposal in filter(None, proposals):
@@ -59,7 +62,9 @@ async def _propose(
         finding = await shop.examine("mutation", trial, {"task": task.name})
         if finding.fault:
             return objection(finding.fault, trial.files())
-        reviews = await review_pair(shop.consultant, finding.shown)
+        reviews = await review_pair(
+            shop.consultant, abridged_pair(finding.shown) if draft.origin else finding.shown
+        )
         unreviewed = any(review.verdict == "unusable" for review in reviews)
         against = [f"{one.reviewer}-review: {one.reason}" for one in reviews if one.verdict == "reject"]
         return "\n".join(against) or None

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import msgspec
+
 from herakit.environments.certification.certificate import Certificate
 from herakit.evolution.consulting import together
 from herakit.evolution.generation.draft import Draft, TaskDraft
@@ -25,6 +27,8 @@ class Order:
     tasks: int = 3
     passes: int = 2
     targets: Sequence[str] = TARGETS[:4]
+    # Added to the name that the model chooses, where that must not be another environment's.
+    tag: str = ""
 
     @property
     def calls(self) -> int:
@@ -48,6 +52,8 @@ class Generated:
 async def generate(shop: Workshop, order: Order) -> Generated:
     wishes = {"theme": order.theme, "aim": order.aim, "documents": order.documents}
     plan = await plan_world(shop, wishes, order.tasks, order.passes)
+    if plan and order.tag:
+        plan = msgspec.structs.replace(plan, name=f"{plan.name}-{order.tag}")
     draft = await write_tools(shop, plan, order.aim) if plan else None
     if plan is None or draft is None:
         return Generated(None, {}, ordered(shop.attempts))
@@ -75,9 +81,8 @@ async def extend(
 async def _certified(shop: Workshop, draft: Draft, tasks: list[TaskDraft]) -> Generated:
     """Certify the folder as a whole. A certificate is tied to all its code, so dropping a pair means again."""
     while tasks := [task for task in tasks if task.mutations]:
-        names = {task.name: list(task.mutations) for task in tasks}
-        ids = {f"{draft.name}/{task}/{name}": (task, name) for task in names for name in names[task]}
-        finding = await shop.run("whole", draft.only(*tasks), {"tasks": names}, times=len(ids))
+        ids = {f"{draft.name}/{t.name}/{name}": (t.name, name) for t in tasks for name in t.mutations}
+        finding = await shop.certify(draft.only(*tasks), list(ids))
         failed = [pair for pair in ids if pair not in finding.certificates]
         if not failed:
             shop.attempts += (Attempt("certification", pair, accepted=True) for pair in ids)

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from herakit.engine.errors import InputError
 from herakit.engine.values import Record
 from herakit.evolution.consulting import Accepted
+from herakit.evolution.generation.abridging import abridged_records, abridged_sources
 from herakit.evolution.generation.draft import Draft, TaskDraft
-from herakit.evolution.generation.findings import Fault, Finding
+from herakit.evolution.generation.findings import Fault, Finding, Unextendable
 from herakit.evolution.generation.records import Idea
 from herakit.evolution.generation.source import module_in
 from herakit.evolution.generation.workshop import Workshop, objection
@@ -25,10 +25,17 @@ async def write_task(shop: Workshop, draft: Draft, idea: Idea, aim: str = "") ->
     """A task whose reference passes its verifier. It has no mutations yet."""
     survey = await shop.examine("survey", draft.only(), {})
     if survey.fault:
-        raise InputError(f"{draft.name} does not load in the sandbox. {survey.fault}")
-    if idea.name in survey.shown.get("tasks", ()):
-        raise InputError(f"{draft.name} already has a task named {idea.name}. Give the new one another name.")
-    values = {"idea": idea, "aim": aim, "sources": sources_of(draft), "records": survey.shown.get("records")}
+        raise Unextendable(f"{draft.name} does not load in the sandbox. {survey.fault}")
+    if (
+        idea.name in survey.shown.get("tasks", ())
+        or TaskDraft(idea.name, "").files().keys() & draft.base.keys()
+    ):
+        raise Unextendable(
+            f"{draft.name} already has a task named {idea.name}. Give the new one another name."
+        )
+    records = survey.shown.get("records", {})
+    records = abridged_records(records) if draft.origin else records
+    values = {"idea": idea, "aim": aim, "sources": sources_of(draft), "records": records}
     earlier = None
     for version in range(1, VERSIONS + 1):
         subject = idea.name if version == 1 else f"{idea.name}, version {version}"
@@ -47,10 +54,11 @@ async def write_task(shop: Workshop, draft: Draft, idea: Idea, aim: str = "") ->
     return None
 
 
-def sources_of(draft: Draft) -> dict[str, str]:
-    return {
+def sources_of(draft: Draft, task: str | None = None) -> dict[str, str]:
+    sources = {
         name: text for name, text in draft.files().items() if name.endswith(".py") and _tells(name, draft)
     }
+    return abridged_sources(sources, task) if draft.origin else sources
 
 
 def _tells(name: str, draft: Draft) -> bool:

@@ -1,7 +1,9 @@
 """What every stage works with: a model to ask, a sandbox to try its code in, and the tally."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from copy import copy
+from functools import partial
 from typing import TypeVar
 
 import anyio
@@ -16,6 +18,7 @@ from herakit.engine.sandbox.layout import SCRATCH
 from herakit.engine.values import Record, digest, freeze
 from herakit.engine.version import VERSION
 from herakit.evolution.consulting import Accepted, Check, Consultant, Rejected
+from herakit.evolution.generation.certifying import certify_outside
 from herakit.evolution.generation.draft import Draft
 from herakit.evolution.generation.findings import FOLDER, Fault, Finding
 from herakit.evolution.generation.guide import guide
@@ -26,6 +29,8 @@ T = TypeVar("T")
 CHECK_SECONDS = 60.0
 # More at once would slow each other into their time limit.
 WORKERS = 2
+# From outside, each call of a function crosses into the sandbox, so a pair gets this many times as long.
+OUTSIDE_SLOWER = 10
 
 
 class Workshop:
@@ -38,6 +43,12 @@ class Workshop:
         self._guide = guide()
         self._slots = anyio.Semaphore(WORKERS)
         self._locks: dict[str, anyio.Lock] = {}
+
+    def apart(self) -> "Workshop":
+        """For another environment: it has its own tally, and takes turns with this one in the sandbox."""
+        other = copy(self)
+        other.attempts = []
+        return other
 
     async def ask(
         self,
@@ -60,31 +71,44 @@ class Workshop:
                 self.attempts[at] = Attempt(stage, subject, False, (*old.rejections, str(why)))
 
     async def examine(self, check: str, draft: Draft, request: Record) -> Finding:
-        """Run one of `inside.checks` on a draft, once.
+        """Run one of `inside.checks` on a draft, once."""
+        return await self._once(check, draft, request, partial(self._run, check, draft, request))
 
-        The finding is logged, since it goes into the next prompt: were a check to run out of time on one day
-        and not on the next, a resumed run would pay for other calls.
+    async def certify(self, draft: Draft, pairs: Sequence[str]) -> Finding:
+        """Certificates that the draft's code had no way to forge."""
+
+        async def find() -> Finding:
+            async with self._slots:
+                return await certify_outside(draft, pairs, self._seconds * OUTSIDE_SLOWER * len(pairs))
+
+        return await self._once("certify", draft, {"pairs": pairs}, find)
+
+    async def _once(
+        self, check: str, draft: Draft, request: Record, find: Callable[[], Awaitable[Finding]]
+    ) -> Finding:
+        """The finding is logged, since it goes into the next prompt.
+
+        Were a check to run out of time on one day and not on the next, a resumed run would pay for other calls.
         """
-        files = draft.files()
-        key = digest(VERSION, check, files, request, self._seconds)
+        key = digest(VERSION, check, draft.files(), request, self._seconds)
         async with self._locks.setdefault(key, anyio.Lock()):
             journal = self._log.journal("x" + key[:ID_LENGTH])
             if isinstance(logged := journal.upcoming, Recorded):
                 return msgspec.json.decode(logged.data["finding"], type=Finding)
             # As text, which keeps the order of keys, and so of the prompts made from them.
-            text = msgspec.json.encode(await self.run(check, draft, request)).decode()
+            text = msgspec.json.encode(await find()).decode()
             journal.record(Recorded("examined", freeze({"check": check, "finding": text})))
             await journal.flush()
             return msgspec.json.decode(text, type=Finding)
 
-    async def run(self, check: str, draft: Draft, request: Record, *, times: int = 1) -> Finding:
-        """The same without the log. Each check has a fresh worker, which no earlier code has touched."""
+    async def _run(self, check: str, draft: Draft, request: Record) -> Finding:
+        """Each check has a fresh worker, which no earlier code has touched."""
         files = {f"{FOLDER}/{name}": text.encode() for name, text in draft.files().items()}
         target = f"herakit.evolution.generation.inside.checks:{check}"
         async with self._slots:
             worker = self._sandbox.worker(files)
             try:
-                found = await worker.call(target, request, seconds=self._seconds * times)
+                found = await worker.call(target, request, seconds=self._seconds)
                 return msgspec.convert(found, Finding)
             except (EpisodeError, InputError, msgspec.ValidationError) as error:
                 return Finding(Fault("sandbox", str(error)))

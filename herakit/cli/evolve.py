@@ -14,16 +14,19 @@ from herakit.cli.estimates import Estimate, estimate, say_estimate
 from herakit.cli.output import SIMULATED, say, say_json, say_table, warn
 from herakit.cli.results import rate_cell, title_of
 from herakit.cli.wiring import connected, model_info, rollouts_on
-from herakit.engine.errors import RunStopped
+from herakit.engine.errors import InputError, RunStopped
 from herakit.engine.models.settings import ModelSettings
 from herakit.engine.plans import Limits
+from herakit.engine.sandbox import Sandbox, open_sandbox
 from herakit.environments.suites import Catalog
 from herakit.evolution.analyst import ModelAnalyst
 from herakit.evolution.arena import Stage
 from herakit.evolution.consulting import Consultant
-from herakit.evolution.designer import SearchDesigner
+from herakit.evolution.designs import home_beside
 from herakit.evolution.evolve import Evolution, FinalTest
+from herakit.evolution.generation.workshop import Workshop
 from herakit.evolution.lineage import Round
+from herakit.evolution.model_designer import ModelDesigner
 from herakit.evolution.model_optimizer import ModelOptimizer
 from herakit.evolution.options import PAPER_DIFFERENCES, SETTINGS, EvolutionOptions, Setting
 from herakit.evolution.output_folder import OutputFolder
@@ -35,7 +38,16 @@ from herakit.replay.scores import RunResult, summarize
 @evolving.suites
 @options.model
 @options.harness
-@role_model("optimizer", "Who analyses failures and edits the harness: search, or a model.", default=SEARCH)
+@role_model(
+    "optimizer",
+    "Who analyses failures, designs pairs and edits the harness: search, or a model.",
+    default=SEARCH,
+)
+@click.option(
+    "--designer",
+    type=click.Choice(["model", SEARCH], case_sensitive=False),
+    help="Who makes new pairs.  [default: the model of --optimizer, if there is one]",
+)
 @click.option(
     "--setting",
     type=click.Choice(SETTINGS, case_sensitive=False),
@@ -55,6 +67,7 @@ async def command(
     model: str,
     harness: str,
     optimizer: RoleModel | None,
+    designer: str | None,
     setting: Setting,
     out: Path,
     chosen: EvolutionOptions,
@@ -68,24 +81,30 @@ async def command(
 
     Given one SUITE, it is split by task template. A budget covers the whole evolution, resumed or not.
     """
-    catalog, start, folder = Catalog(), load_harness(harness), OutputFolder(out)
+    catalog, start, folder = Catalog(), load_harness(harness), OutputFolder(out, home_beside(log))
     chosen = replace(chosen, setting=setting, limits=limits)
     info = model_info(model, settings, catalog, pace)
     if optimizer and optimizer.info(pace) and info.simulated:
         warn("Warning: the simulated agent reads no wording, so only mechanisms and typed notes can help it.")
+    designs = _model_designs(designer, optimizer, chosen)
     splits = suites.resolve(catalog)
     evolving.announce_protocol(chosen)
     if pace.dry_run:
         work = estimate(evolving.most_episodes(splits, chosen), info, limits.turns)
-        return _say_estimate(work, chosen, optimizer, pace, as_json)
+        return _say_estimate(work, chosen, optimizer, designs, pace, as_json)
     folder.check(harness)
     async with AsyncExitStack() as stack:
+        # The sandbox comes first: without one, nothing may be paid for.
+        sandbox = await _sandbox(stack) if designs else None
         agent = await stack.enter_async_context(connected(model, settings, catalog, log))
         rollouts = await stack.enter_async_context(rollouts_on(log, pace))
         consultant = (
             await stack.enter_async_context(optimizer.consultant(rollouts, pace)) if optimizer else None
         )
         stage, roles = Stage(rollouts, agent, catalog), _roles(consultant, chosen.seed)
+        if consultant and sandbox:
+            shop, sealed = Workshop(consultant, sandbox, rollouts.log), splits.shared_environments
+            roles["designer"] = ModelDesigner(shop, home_beside(log), chosen.seed, sealed=sealed)
         evolution = Evolution(
             stage, splits, start, chosen, budget=pace.budget, consultant=consultant, **roles
         )
@@ -110,30 +129,46 @@ async def command(
     return DONE if test else INCOMPLETE
 
 
+def _model_designs(designer: str | None, optimizer: RoleModel | None, chosen: EvolutionOptions) -> bool:
+    if designer == "model" and optimizer is None:
+        raise InputError("--designer model takes the model of --optimizer. Add --optimizer openai:NAME.")
+    grows = chosen.effective().rounds > 0 and chosen.setting != "harness-only"
+    return optimizer is not None and designer != SEARCH and grows
+
+
+async def _sandbox(stack: AsyncExitStack) -> Sandbox:
+    try:
+        return await stack.enter_async_context(open_sandbox())
+    except InputError as error:
+        raise InputError(
+            f"{error}\nOr add --designer search, which runs no code that a model wrote."
+        ) from error
+
+
 def _roles(consultant: Consultant | None, seed: int) -> dict[str, Any]:
     """Who fills each role. Evolution fills those that are left out by search."""
     if consultant is None:
         return {}
-    return {
-        "analyst": ModelAnalyst(consultant),
-        "designer": SearchDesigner(seed),
-        "optimizer": ModelOptimizer(consultant, seed),
-    }
+    return {"analyst": ModelAnalyst(consultant), "optimizer": ModelOptimizer(consultant, seed)}
 
 
 def _say_estimate(
-    work: Estimate, chosen: EvolutionOptions, optimizer: RoleModel | None, pace: options.Pace, as_json: bool
+    work: Estimate,
+    chosen: EvolutionOptions,
+    optimizer: RoleModel | None,
+    designs: bool,
+    pace: options.Pace,
+    as_json: bool,
 ) -> int:
     if optimizer is None:
         return say_estimate(work, as_json, upto="at most ")
-    whole = evolving.with_roles(work, chosen, optimizer.info(pace), optimizer.repairs)
+    whole = evolving.with_roles(work, chosen, optimizer.info(pace), optimizer.repairs, designs=designs)
     say_estimate(whole, as_json, upto="at most ")
     if not as_json:
+        roles = "analyst, designer and optimizer" if designs else "analyst and optimizer"
         least, most = whole.role_calls
         unpriced = " Its cost needs --optimizer-price." * (optimizer.info(pace).price is None)
-        say(
-            f"Of those calls, {least:,} to {most:,} go to {optimizer.spec} as analyst and optimizer.{unpriced}"
-        )
+        say(f"Of those calls, {least:,} to {most:,} go to {optimizer.spec} as {roles}.{unpriced}")
     return DONE
 
 

@@ -15,12 +15,14 @@ from herakit.engine.messages import Usage
 from herakit.engine.plans import ModelInfo, Side
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.suites import Catalog
+from herakit.evolution.designs import calls_for_a_design
+from herakit.evolution.model_designer import ModelDesigner
 from herakit.evolution.options import PAPER_DIFFERENCES, EvolutionOptions
 from herakit.evolution.splits import Splits, split_by_template
 
 _DEFAULTS = EvolutionOptions()
 _SET_BY_THE_PAPER = ("trials", "test_trials", "margin", "max_token_ratio", "share_prefix", "early_stop")
-# The tokens of a short and of a long call of the analyst or the optimizer.
+# The tokens of a short and of a long call of a role.
 _CONSULTATION = (Usage(4000, 500), Usage(30_000, 8000))
 
 
@@ -139,16 +141,21 @@ def announce_protocol(chosen: EvolutionOptions) -> None:
 
 
 class EvolutionEstimate(Estimate, frozen=True):
-    # The analyst's and the optimizer's share of `calls`: from no repair to every repair.
+    # The roles' share of `calls`: from no repair to every repair.
     role_calls: tuple[int, int] = (0, 0)
 
 
 def with_roles(
-    agent: Estimate, chosen: EvolutionOptions, model: ModelInfo, repairs: int
+    agent: Estimate, chosen: EvolutionOptions, model: ModelInfo, repairs: int, *, designs: bool
 ) -> EvolutionEstimate:
     chosen = chosen.effective()
     least = chosen.rounds * chosen.consultations
     most, cost = least * (1 + repairs), None
+    if designs:
+        pairs, (fewest, dearest) = chosen.rounds * chosen.batch, calls_for_a_design(repairs)
+        least += chosen.rounds + pairs * fewest
+        # At worst, every design has a plan of its own.
+        most += pairs * chosen.attempts * ModelDesigner.drafts_per_pair * (1 + repairs + dearest)
     if agent.cost and model.price:
         short, long = map(model.price.of, _CONSULTATION)
         cost = (agent.cost[0] + least * short, agent.cost[1] + most * long)

@@ -28,7 +28,7 @@ BASE = load_harness("base")
 
 
 def evolve(server, *more, marker="Thank you."):
-    models = ["--model", "sim:skip=0.8,heed=0.5", "--optimizer", "openai:demo-model"]
+    models = ["--model", "sim:skip=0.8,heed=0.5", "--optimizer", "openai:demo-model", "--designer", "search"]
     return herakit(
         "evolve", *three_depots(marker), *QUICK, *models, "--optimizer-base-url", server.url, *more
     )

@@ -109,6 +109,9 @@ class Spy:
     role: object
     given: list = field(default_factory=list)
 
+    def __getattr__(self, name):
+        return getattr(self.role, name)
+
     async def draft(self, *arguments, **options):
         self.given.append((arguments, options))
         return await self.role.draft(*arguments, **options)
@@ -218,7 +221,7 @@ async def test_each_setting_grows_the_pool_in_its_own_way(setting, pools, admiss
     assert {plan.harness_name for plan in plans if plan.suite == "admission"} == (
         {"base"} if admissions else set()
     )
-    assert all(bool(findings.causes) == admissions for (findings,), _ in designer.given)
+    assert all(bool(findings.causes) == admissions for (findings, _), _ in designer.given)
     assert harness in (None, evolution.harness.name)
 
 

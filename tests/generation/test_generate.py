@@ -15,7 +15,8 @@ from herakit.engine.models.connect import open_model
 from herakit.engine.models.settings import ModelSettings
 from herakit.engine.sandbox import open_sandbox
 from herakit.evolution.consulting import Consultant
-from herakit.evolution.generation.draft import copy_of, new_draft
+from herakit.evolution.generation.copying import copy_of
+from herakit.evolution.generation.draft import new_draft
 from herakit.evolution.generation.pipeline import extend
 from herakit.evolution.generation.records import Plan
 from herakit.evolution.generation.source import module_in

@@ -12,7 +12,7 @@ import msgspec
 
 from herakit.engine.errors import EnvironmentCrash, InputError
 from herakit.engine.values import Json, Record
-from herakit.environments.certification.certificate import Certificate, Rejection
+from herakit.environments.certification.certificate import Rejection
 from herakit.environments.certification.controls import check_feasible_sides
 from herakit.environments.certification.moves import Unbounded
 from herakit.environments.environment import Environment
@@ -117,24 +117,6 @@ def mutation(env: Environment, request: Record) -> Finding:
     if isinstance(result, Rejection):
         raise result
     return Finding(shown=describe_pair(pair), name=pair.mutation.name)
-
-
-@_entry
-def whole(env: Environment, request: Record) -> Finding:
-    """Certifies the named mutations of each task, in the folder as it will be written."""
-    from herakit.environments.certification.certify import certify
-
-    certificates: dict[str, Certificate] = {}
-    rejections: dict[str, Fault] = {}
-    for task, names in request["tasks"].items():
-        for pair in Instance(env, task).pairs():
-            if pair.mutation.name in names:
-                result = certify(pair)
-                if isinstance(result, Rejection):
-                    rejections[pair.id] = Fault(result.flaw, result.detail)
-                else:
-                    certificates[pair.id] = result
-    return Finding(certificates=certificates, rejections=rejections)
 
 
 def _world(env: Environment) -> View:

@@ -1,0 +1,131 @@
+"""A model as the designer. One call plans a whole batch, and then its pairs are made side by side."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+
+import msgspec
+
+from herakit.engine.values import to_text
+from herakit.environments.pairs import Pair
+from herakit.evolution.consulting import Rejected, together
+from herakit.evolution.designs import MAX_TEXT, Design, calls_for_a_design, make
+from herakit.evolution.generation.mutations import TARGETS
+from herakit.evolution.generation.workshop import Workshop
+from herakit.evolution.parsing import json_as
+from herakit.evolution.roles import Draft, Findings, Wanted
+
+MAX_PARENTS, MAX_EPISODES, MAX_EARLIER = 8, 3, 15
+
+
+class _Plan(msgspec.Struct, frozen=True):
+    designs: tuple[Design, ...]
+
+
+@dataclass
+class _Earlier:
+    parent: str
+    design: Design
+    pair: str | None
+    outcome: str
+
+
+class ModelDesigner:
+    drafts_per_pair = 2
+    calls_per_pair = 1 + calls_for_a_design(0)[0]
+
+    def __init__(self, shop: Workshop, home: Path, seed: int, *, sealed: Collection[str] = ()) -> None:
+        """A `sealed` environment of the pool also holds held-out tasks, so its code is never copied or shown."""
+        self._shop, self._home, self._seed, self._sealed = shop, home, seed, frozenset(sealed)
+        self._earlier: list[_Earlier] = []
+        self._plans = 0
+
+    async def draft(self, findings: Findings, wanted: Wanted) -> list[Draft] | None:
+        self._plans += 1
+        for earlier in self._earlier:
+            if earlier.pair in wanted.too_easy:
+                earlier.outcome = "Too easy: it was certified, but the agent saw the blocker and stopped."
+        parents = {f"P{n}": pair for n, pair in enumerate(self._parents(findings, wanted.aimed), 1)}
+        outcome = await self._shop.consultant.consult(
+            "designer",
+            self._values(findings, wanted, parents),
+            json_as(_Plan),
+            check=partial(self._objection, parents, wanted.count),
+            sample=self._seed * 100_000 + self._plans,
+        )
+        if isinstance(outcome, Rejected):
+            return None
+        designs = outcome.value.designs[: wanted.count]
+        made = await together(
+            make(self._shop.apart(), design, parents[design.parent], (self._plans, n), self._home)
+            for n, design in enumerate(designs)
+        )
+        drafts = []
+        for design, pair in zip(designs, made, strict=True):
+            parent = parents[design.parent].id
+            if isinstance(pair, str):
+                self._earlier.append(_Earlier(parent, design, None, f"Rejected. {pair}"))
+            else:
+                self._earlier.append(_Earlier(parent, design, pair.id, "Made. Do not repeat it."))
+                drafts.append(Draft(pair, parent, design.aim))
+        return drafts
+
+    def _parents(self, findings: Findings, aimed: bool) -> list[Pair]:
+        """One of each task before a second of any."""
+        pool = {case.pair.id: case.pair for case in findings.pool}
+        if aimed:
+            causes = (cause for cause in findings.causes if cause.side == "abstain")
+            ids = list(dict.fromkeys(seen.pair for cause in causes for seen in cause.diagnoses))
+        else:
+            ids = Random(f"designer/{self._seed}/{self._plans}").sample(list(pool), len(pool))
+        tasks = [pool[one].template for one in ids]
+        order = sorted(range(len(ids)), key=lambda at: tasks[:at].count(tasks[at]))
+        return [pool[ids[at]] for at in order[:MAX_PARENTS]]
+
+    def _values(self, findings: Findings, wanted: Wanted, parents: Mapping[str, Pair]) -> dict[str, object]:
+        causes = (cause for cause in findings.causes if cause.side == "abstain")
+        failures = {seen.pair: seen for cause in causes for seen in cause.diagnoses}
+        patterns = findings.analysis.patterns if findings.analysis else ()
+        return {
+            "count": wanted.count,
+            "parents": [
+                {
+                    "label": label,
+                    "id": pair.id,
+                    "request": pair.instance.brief.request,
+                    "tools": list(pair.env.tools),
+                    "blocker": pair.mutation.blocker,
+                    "patch": to_text(pair.patches["abstain"]),
+                    "check": stop.name if (stop := pair.solution("abstain").stopped_at) else "",
+                    "siblings": [f"{one.name} ({one.blocker})" for one in pair.task.mutations],
+                    "failure": failures.get(pair.id),
+                    "copyable": self._copyable(pair),
+                }
+                for label, pair in parents.items()
+            ],
+            "patterns": [pattern for pattern in patterns if pattern.side == "abstain"],
+            "exhibits": [one for one in findings.exhibits if one.failed.side == "abstain"][:MAX_EPISODES],
+            "earlier": self._earlier[-MAX_EARLIER:],
+            "blockers": TARGETS,
+            "max_text": MAX_TEXT,
+        }
+
+    def _copyable(self, pair: Pair) -> bool:
+        return pair.env.folder is not None and not pair.env.rows and pair.env.name not in self._sealed
+
+    async def _objection(self, parents: Mapping[str, Pair], count: int, plan: _Plan) -> str | None:
+        designs: Sequence[Design] = plan.designs[:count]
+        if len(set(designs)) < count:
+            return f"Give {count} designs, no two of them the same."
+        for design in designs:
+            if design.parent not in parents:
+                return f"There is no parent {design.parent!r:.60}. The parents are {', '.join(parents)}."
+            if design.blocker not in TARGETS:
+                return f"{design.blocker!r:.60} is no blocker. Choose from {', '.join(TARGETS)}."
+            if design.write != "environment" and not self._copyable(parents[design.parent]):
+                return f"The environment of {design.parent} cannot be changed. Write a new `environment`."
+            if design.write != "mutation" and not design.subject.strip():
+                return f"A new {design.write} needs a `subject`."
+        return None
