@@ -146,6 +146,16 @@ async def test_what_the_optimizer_is_told_about_hooks_is_true():
                 await sandbox.load(code)
 
 
+def test_the_docs_name_the_subset_that_the_optimizer_is_told():
+    page = (Path(__file__).parents[2] / "docs/harnesses.md").read_text()
+    has, imports, lacks = (
+        re.search(rf"(?m)^- It {verb} .*(\n  .*)*", page)[0] for verb in ("has", "imports", "lacks")
+    )
+    assert "dataclasses" in has
+    assert {*re.findall(r"`(\w+)`", imports), "dataclasses"} == set(MODULES)
+    assert all(word.rstrip("s") in lacks for feature in LACKING for word in feature.split() if word != "on")
+
+
 def test_a_harness_survives_being_shown_and_written_back():
     harness = load_harness("guarded").with_playbook("- Look.").with_mechanism("recovery", {"retries": 5})
     for files in (harness, harness.without_mechanism("playbook")):
