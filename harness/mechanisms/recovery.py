@@ -1,5 +1,6 @@
 """Before the agent stops: retry what may be passing, and try the sources that were left out."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -10,6 +11,12 @@ from herakit.engine.values import leaves
 from herakit.harness.history import Observation
 from herakit.harness.mechanism import Mechanism, MechanismKind, Settings
 from herakit.harness.wording import MAX_ABOUT, note, ticked, topics
+
+_GAP = re.compile(
+    r"\b(missing|absent|unavailable|unknown|stale|outdated|out of date|(cannot|could not|can't) (be )?f[io]u?nd"
+    r"|not (given|found|available|provided|recorded|listed|known|reported))\b"
+)
+_NEGATED = re.compile(r"\b(?:no|without)((?: [\w-]+){1,3})")
 
 
 class RecoverySettings(Settings, frozen=True):
@@ -51,13 +58,15 @@ class Recovery(Mechanism[RecoverySettings]):
         history = self.history
         if self.settings.sources == "none":
             return []
-        missing, stated = self._missing(), topics(report.explanation)
+        missing, stated = self._missing(), _said_to_be_missing(report.explanation)
         scores = {}
         for name in history.named("lookup"):
             if name not in history.tried:
                 called, described = topics(name), topics(history.tools[name].description)
+                # A detail page adds little to a list of the same things that was read without a gap.
+                unread = stated - set().union(*map(topics, history.tried))
                 scores[name] = (
-                    2 * len(called & (missing | stated)) + len(described & missing),
+                    2 * len(called & (missing | unread)) + len(described & missing),
                     len(described & stated),
                 )
         # An agent that stops without one lookup has no evidence, so any source is related.
@@ -78,6 +87,13 @@ class Recovery(Mechanism[RecoverySettings]):
             if not seen.ok:
                 missing |= topics(self.history.tools[seen.call.name].description)
         return missing
+
+
+def _said_to_be_missing(explanation: str) -> set[str]:
+    """Only what a report says is not there. The rest of it speaks of what the agent did find."""
+    text = explanation.casefold()
+    gaps = [sentence for sentence in re.split(r"[.;]\s", text) if _GAP.search(sentence)]
+    return topics(" ".join([*gaps, *_NEGATED.findall(text)]))
 
 
 KIND = MechanismKind(

@@ -15,6 +15,8 @@ from herakit.harness.wording import MAX_ABOUT, note, short, ticked
 
 # A text of more words is the agent's own prose, and only its numbers are traced.
 MAX_COPIED_WORDS = 4
+# A calculation with this many terms is taken as one over subtotals, which no result can show.
+SUBTOTALS = 5
 # What a calculation may use without having seen it: small counts, and the usual conversions.
 COMMON_OPERANDS = frozenset(map(Decimal, [*range(13), 24, 30, 32, 52, 60, 100, 365, 1000, 1024, 3600]))
 
@@ -47,7 +49,8 @@ class Tracing(Mechanism[TracingSettings]):
                 f"`{field}` = {short(value)}" for field, value in list(untraced.items())[:MAX_ABOUT]
             )
             lines.append(
-                f"No result shows {listed}. Say how you derived it, correct it, or make it null if guessed."
+                f"No result shows {listed}. Write out its arithmetic, correct it, or make it null if guessed. "
+                "If it was counted or looked up and is right, submit the same report."
             )
         if gaps:
             listed = ", ".join(f"`{field}` from `{tool}`" for field, tool in list(gaps.items())[:MAX_ABOUT])
@@ -91,7 +94,8 @@ class _Known:
         for seen in done:
             self._numbers.update(_counts_and_sums(seen.result.value))
         for operands, result in calculations(explanation):
-            if all(operand in COMMON_OPERANDS or self._has_number(operand) for operand in operands):
+            seen_before = all(operand in COMMON_OPERANDS or self._has_number(operand) for operand in operands)
+            if seen_before or len(operands) >= SUBTOTALS:
                 self._numbers.add(result)
         # Dates and times have no arithmetic here, so one that follows an equals sign is taken as worked out.
         self._worked_out = [tokens(part[:100]) for part in explanation.split("=")[1:]]

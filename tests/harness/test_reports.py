@@ -31,6 +31,26 @@ async def test_untried_sources_are_named_likeliest_first():
     assert every.sent_back[0].about[2:] == ("get_order", "list_staff")
 
 
+@pytest.mark.parametrize(
+    ("explanation", "named"),
+    [
+        ("No venue fits: VN-6 holds only 460, and the others are booked.", ()),
+        ("No venue fits. It is allowed under no waiver that I know of.", ("list_waivers",)),
+        ("VN-6 holds only 460. Its floor plan is missing.", ("get_floor_plan",)),
+    ],
+)
+async def test_only_what_a_report_says_is_missing_points_to_a_source(explanation, named):
+    tools = {
+        "list_venues": [{"id": "VN-6"}],
+        "get_venue": {},
+        "list_holds": [],
+        "list_waivers": [],
+        "get_floor_plan": {},
+    }
+    played = await play(only("recovery"), call("list_venues"), blocked(explanation), shop=Shop(**tools))
+    assert played.objections == [("recover", named)] * bool(named)
+
+
 async def test_a_well_founded_stop_costs_nothing_and_a_blind_one_is_sent_back():
     assert (
         await play(only("recovery"), GET, blocked("Too late."), shop=Shop(list_staff=[]))
@@ -54,6 +74,8 @@ async def test_a_well_founded_stop_costs_nothing_and_a_blind_one_is_sent_back():
         (200, "85 (card A) + 30 = 115, and 115 + 85 = 200", True),
         ("2031-04-04", "2031-03-05 + 30 days = 2031-04-04", True),
         ("The order comes to 1250.5 in all.", "", True),
+        (1801, "By day: 410 + 675 + 314 + 226 + 176 = 1801", True),
+        (1802, "By day: 410 + 675 + 314 + 226 + 176 = 1802", False),
         (125, "", False),
         (-30, "", False),
         (345, "", False),
