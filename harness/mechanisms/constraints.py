@@ -27,7 +27,7 @@ class _Variable(msgspec.Struct, frozen=True):
 
 class _Problem(msgspec.Struct, frozen=True):
     constraints: Annotated[
-        tuple[Annotated[str, Meta(max_length=400)], ...], Meta(min_length=1, max_length=40)
+        tuple[Annotated[str, Meta(max_length=1000)], ...], Meta(min_length=1, max_length=40)
     ]
     variables: Annotated[tuple[_Variable, ...], Meta(max_length=20)] = ()
 

@@ -89,7 +89,7 @@ class Recovery(Mechanism[RecoverySettings]):
         return missing
 
 
-def _said_to_be_missing(explanation: str) -> set[str]:
+def _said_to_be_missing(explanation: str) -> frozenset[str]:
     """Only what a report says is not there. The rest of it speaks of what the agent did find."""
     text = explanation.casefold()
     gaps = [sentence for sentence in re.split(r"[.;]\s", text) if _GAP.search(sentence)]

@@ -51,7 +51,7 @@ async def test_a_conflict_is_minimal_and_holds_the_next_commit_once():
         ("a + 1", "not a condition"),
         ("a > 1e999", "too large"),
         ("print('hello')", "Use numbers"),
-        ("a > 1" + " " * 400, "length <= 400"),
+        ("a > 1" + " " * 1000, "length <= 1000"),
     ],
 )
 async def test_what_is_not_linear_arithmetic_is_refused(constraint, message, capsys):
