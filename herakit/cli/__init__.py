@@ -17,6 +17,7 @@ JOBS = {
         "pairs": "List the pairs of a suite.",
         "certify": "Check that each pair's sides are what they claim to be.",
         "generate": "Have a model write an environment, and certify its pairs.",
+        "import": "Turn data of your own into a suite.",
     },
     "Measure an agent": {
         "run": "Run a model on a suite and score it.",
@@ -39,6 +40,8 @@ JOBS = {
         "transfer": "Try one harness against base on several models.",
     },
 }
+# A module named after a keyword could not be imported by a statement.
+MODULES = {"import": "imports"}
 
 
 class _Commands(click.Group):
@@ -48,7 +51,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = importlib.import_module(f"herakit.cli.{cmd_name}").command
+        module = MODULES.get(cmd_name, cmd_name)
+        command: click.Command = importlib.import_module(f"herakit.cli.{module}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
