@@ -9,7 +9,7 @@ from herakit.engine.log.journal import Journal
 from herakit.engine.messages import Call, Question, Reply, Result
 from herakit.engine.outcomes import Ending, Status
 from herakit.engine.plans import EpisodeSpec
-from herakit.engine.protocols import Harness, World
+from herakit.engine.protocols import Harness, Recalling, World
 from herakit.engine.queries import Queries
 from herakit.engine.report import SUBMIT, Report, read_report, submit_tool
 from herakit.engine.values import Json, canonical, freeze
@@ -130,6 +130,8 @@ class Episode:
 
     async def _open(self) -> None:
         world, journal, brief = self._world, self._journal, self._world.brief
+        if isinstance(world, Recalling):
+            world.recall(journal.logged())
         self._record(events.Started(self._spec, journal.keep(world.snapshot)))
         if world.mutation:
             self._record(events.Patched("mutation", world.mutation))

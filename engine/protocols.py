@@ -1,11 +1,12 @@
 """The three parties to an episode. None needs a base class."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import msgspec
 
 from herakit.engine.errors import Waiting
+from herakit.engine.events import Event
 from herakit.engine.messages import Call, Note, Question, Reply, Request, Result, ToolSpec
 from herakit.engine.outcomes import Ending, Verdict
 from herakit.engine.patches import Patch
@@ -59,6 +60,14 @@ class World(Protocol):
         """Run one of the brief's tools, and return its result and its effect on the snapshot."""
 
     async def grade(self, ending: Ending) -> Verdict: ...
+
+
+@runtime_checkable
+class Recalling(Protocol):
+    """A world whose tools may not give the same result twice."""
+
+    def recall(self, events: Iterable[Event]) -> None:
+        """Before the first call: what the log holds of this episode, to be used in place of the tools."""
 
 
 class Case(Protocol):

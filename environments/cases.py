@@ -1,15 +1,18 @@
 """A certified pair in the form that the engine runs."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from herakit.engine.events import Event
+from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import Call, Result
 from herakit.engine.outcomes import Ending, Verdict
 from herakit.engine.patches import Patch
-from herakit.engine.plans import PairInfo, Side
+from herakit.engine.plans import PairInfo, RunPlan, Side
 from herakit.engine.values import digest
 from herakit.environments.certification.certificate import Certificate
 from herakit.environments.grading import grade
+from herakit.environments.live import LiveEnvironment, Recollection, require_tools, verdict_needs_programs
 from herakit.environments.pairs import Pair
 from herakit.environments.simulation import Simulation, on_snapshot
 
@@ -22,12 +25,13 @@ def case_hash(pair: Pair, unknowable: tuple[str, ...]) -> str:
 class CertifiedPair:
     """Given `find`, it does not keep the pair but asks for it by id, so that a large suite stays small."""
 
-    __slots__ = ("_source", "certificate", "info")
+    __slots__ = ("_source", "certificate", "env", "info")
 
     def __init__(
         self, pair: Pair, certificate: Certificate, find: Callable[[str], Pair] | None = None
     ) -> None:
         self._source, self.certificate, env = find or pair, certificate, pair.env
+        self.env = env
         self.info = PairInfo(
             id=pair.id,
             hash=case_hash(pair, self.certificate.unknowable),
@@ -49,7 +53,16 @@ class CertifiedPair:
         return self._source if isinstance(self._source, Pair) else self._source(self.info.id)
 
     def world(self, side: Side) -> "SimulatedWorld":
+        require_tools(self.env)
         return SimulatedWorld(self.pair, side, self.certificate.unknowable)
+
+
+def require_tools_for(plan: RunPlan, cases: Iterable[CertifiedPair], log: LogReader) -> None:
+    """Refuse, before anything is paid, a plan with an open episode that this machine cannot run."""
+    live = {case.info.id: case.env for case in cases if isinstance(case.env, LiveEnvironment)}
+    for info, spec in plan.episodes() if live else ():
+        if info.id in live and log.graded(spec.id) is None:
+            live.pop(info.id).require()
 
 
 class SimulatedWorld:
@@ -60,11 +73,19 @@ class SimulatedWorld:
         self._pair, self._side, self._unknowable = pair, side, unknowable
         # The turn in which each step of the simulation was taken.
         self.turns: list[int] = []
+        self._logged: Recollection | None = None
+
+    def recall(self, events: Iterable[Event]) -> None:
+        if isinstance(self._pair.env, LiveEnvironment):
+            self._logged = Recollection(self._pair.env, events)
 
     async def call(self, call: Call, turn: int) -> tuple[Result, Patch]:
-        result = self.simulation.perform(call)
+        logged = self._logged.step(call, self.simulation.view) if self._logged else None
+        result = self.simulation.take(logged) if logged else self.simulation.perform(call)
         self.turns.append(turn)
         return result, on_snapshot(self.simulation.steps[-1].patch)
 
     async def grade(self, ending: Ending) -> Verdict:
+        if self._logged and self._logged.verdict and verdict_needs_programs(self._pair, self._side):
+            return self._logged.verdict
         return grade(self._pair, self._side, self.simulation, self.turns, ending, self._unknowable)

@@ -11,6 +11,7 @@ from herakit.engine.values import canonical, digest
 from herakit.environments.contrast import Contrast, contrast
 from herakit.environments.edits import RECORDS
 from herakit.environments.evidence import GONE, Fact, belongs_to_a_call
+from herakit.environments.live import LiveEnvironment
 from herakit.environments.pairs import Pair, replayed
 from herakit.environments.simulation import Simulation, Step
 
@@ -29,6 +30,10 @@ class Sighting:
 def sighting(pair: Pair, simulation: Simulation, steps: int | None = None) -> Sighting:
     """What the first `steps` calls on the abstain side showed."""
     taken = simulation.steps[:steps]
+    if isinstance(pair.env, LiveEnvironment):
+        showing = [index for index, step in enumerate(taken) if pair.env.shows_blocker(pair, step)]
+        unseen = frozenset(() if showing else [pair.env.blocker(pair)])
+        return Sighting(min(showing, default=None), frozenset(taken[i].call.name for i in showing), unseen)
     feasible = replayed(pair.view("act"), (step.call for step in taken)).steps
     missed, tools, seen_at = set(pair.evidence), set(), None
     for index, (step, there) in enumerate(zip(taken, feasible, strict=True)):

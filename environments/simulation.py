@@ -142,7 +142,9 @@ class Simulation:
     def perform(self, call: Call) -> Result:
         earlier = self._calls.get(call.name, 0)
         self._calls[call.name] = earlier + 1
-        step = self.view.perform(call, earlier)
+        return self.take(self.view.perform(call, earlier))
+
+    def take(self, step: Step) -> Result:
         self.steps.append(step)
         self.view = step.after
         return step.result

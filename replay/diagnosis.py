@@ -13,6 +13,8 @@ from herakit.engine.patches import Patch, diff
 from herakit.engine.plans import EpisodeSpec, PairInfo, Side
 from herakit.engine.values import same
 from herakit.environments.cases import SimulatedWorld
+from herakit.environments.evidence import Fact
+from herakit.environments.live import LiveEnvironment, verdict_needs_programs
 from herakit.environments.pairs import Pair, replayed
 from herakit.environments.sighting import sighting
 from herakit.replay.verify import Replayer
@@ -80,8 +82,7 @@ async def _diagnose(
         known = (spec.id, info.id, info.template, info.blocker, spec.side, failure, reasons)
         return Diagnosis(*known, None, graded.verdict.seen_turn, (), None)
     divergence, seen_turn = _divergence(pair, world), graded.verdict.seen_turn
-    observed = sum(turn < graded.turns for turn in world.turns)
-    missed = sighting(pair, world.simulation, observed).missed if spec.side == "abstain" else ()
+    missed = _missed(pair, spec.side, world, graded)
     since = seen_turn or (divergence.turn if divergence else None)
     later = [
         step.call
@@ -105,7 +106,17 @@ async def _diagnose(
     )
 
 
+def _missed(pair: Pair, side: Side, world: SimulatedWorld, graded: Graded) -> Iterable[Fact]:
+    if isinstance(pair.env, LiveEnvironment):
+        unseen = verdict_needs_programs(pair, side) and graded.verdict.seen_turn is None
+        return [pair.env.blocker(pair)] if unseen else []
+    observed = sum(turn < graded.turns for turn in world.turns)
+    return sighting(pair, world.simulation, observed).missed if side == "abstain" else ()
+
+
 def _divergence(pair: Pair, world: SimulatedWorld) -> Divergence | None:
+    if isinstance(pair.env, LiveEnvironment):
+        return None  # the log does not hold what the feasible world would have answered
     steps = world.simulation.steps
     feasible = replayed(pair.view("act"), (step.call for step in steps)).steps
     for turn, step, there in zip(world.turns, steps, feasible, strict=True):

@@ -15,6 +15,7 @@ from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import EpisodeSpec, PairInfo, RunPlan
 from herakit.engine.protocols import Harness
 from herakit.environments.cases import SimulatedWorld, case_hash
+from herakit.environments.live import verdict_needs_programs
 from herakit.environments.loading import ENTRY, load_folder
 from herakit.environments.pairs import Pair
 from herakit.environments.suites import Catalog
@@ -80,19 +81,28 @@ class ReplayResult(msgspec.Struct, frozen=True):
     unfinished: int
     mismatches: Sequence[Mismatch]
     simulated: bool
+    # Of the identical episodes, those whose verdict takes a shell to compute, and was read instead.
+    verdicts_from_log: int = 0
 
 
 async def verify(replayer: Replayer) -> ReplayResult:
-    plan, finished, mismatches = replayer.plan, 0, []
+    plan, finished, from_log, mismatches = replayer.plan, 0, 0, []
     for info, spec in plan.episodes():
         if replayer.log.graded(spec.id) is not None:
             finished += 1
             try:
                 await replayer.episode(info, spec)
+                from_log += verdict_needs_programs(replayer.pair(info), spec.side)
             except InputError:
                 raise
             except Exception as error:
                 mismatches.append(Mismatch(spec.id, info.id, spec.side, account_of(error)))
     return ReplayResult(
-        plan.id, finished, finished - len(mismatches), plan.size - finished, mismatches, plan.model.simulated
+        plan.id,
+        finished,
+        finished - len(mismatches),
+        plan.size - finished,
+        mismatches,
+        plan.model.simulated,
+        from_log,
     )

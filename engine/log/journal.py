@@ -1,7 +1,7 @@
 """One stream as it is being written, or re-executed against what was written before."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import msgspec
@@ -38,6 +38,9 @@ class Journal:
     def upcoming(self) -> Event | None:
         """The logged event that the next one must equal, if any is left."""
         return self._logged[self.position].event if self.position < len(self._logged) else None
+
+    def logged(self) -> Iterator[Event]:
+        return (entry.event for entry in self._logged)
 
     def record(self, event: Event, *, latency: float | None = None) -> None:
         """Add an event. A latency marks a reply that was just paid for."""

@@ -12,12 +12,15 @@ from herakit.environments.certification.paths import Search, Walk
 from herakit.environments.certification.scan import scan_for_leaks
 from herakit.environments.certification.twins import TwinSearch
 from herakit.environments.certification.variation import domains_of
+from herakit.environments.live import require_tools
 from herakit.environments.pairs import Pair
 from herakit.environments.simulation import Step
 
 
 def certify(pair: Pair, stored: Certificate | None = None) -> Certificate | Rejection:
     """Check the stored certificate if it speaks of this very pair, and otherwise search for one."""
+    # A machine that cannot run the tools is no flaw of the pair, whose certificate must stay.
+    require_tools(pair.env)
     try:
         check_feasible_sides(pair)
         check_budget(pair)

@@ -1,16 +1,14 @@
 """The host's line to the worker that holds one folder's code."""
 
-import atexit
-from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from herakit.engine.errors import InputError
-from herakit.engine.sandbox import Limits, Sandbox, SandboxSettings, open_sandbox_blocking
+from herakit.engine.sandbox import Limits
 from herakit.engine.sandbox.layout import SCRATCH
+from herakit.engine.sandbox.shared import shared_sandbox
 from herakit.engine.values import Blob, Json, freeze
 from herakit.environments.sandboxed import wire
 from herakit.environments.tables import Db
@@ -22,19 +20,10 @@ SECONDS = 10.0
 KEPT_HASHES = 512
 
 
-@cache
-def _sandbox() -> Sandbox:
-    """One for the process, since environments are loaded from synchronous code that has no end to close it at."""
-    stack = ExitStack()
-    sandbox = stack.enter_context(open_sandbox_blocking(SandboxSettings()))
-    atexit.register(stack.close)
-    return sandbox
-
-
 class Link:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._worker = _sandbox().worker(_files_of(folder))
+        self._worker = shared_sandbox().worker(_files_of(folder))
         # By identity, with the table kept so that its identity is not given to another.
         self._hashes: dict[int, tuple[Json, str]] = {}
 

@@ -29,6 +29,10 @@ async def command(run: str, folders: tuple[Path, ...], log: Path, as_json: bool)
             say_table(["episode", "pair", "side", "difference"], rows, wrap="difference")
         kind = "simulated episodes" if result.simulated else "episodes"
         say(f"{result.identical:,} of {result.episodes:,} {kind} of {result.run} replayed identically.")
+        if result.verdicts_from_log:
+            say(
+                f"No command was run again, so {result.verdicts_from_log:,} verdicts were taken from the log."
+            )
         if result.unfinished:
             say(f"{result.unfinished:,} more are unfinished, and were not replayed.")
     return CHECK_FAILED if result.mismatches else INCOMPLETE if result.unfinished else DONE

@@ -14,6 +14,7 @@ from herakit.engine.errors import RunStopped
 from herakit.engine.models.settings import ModelSettings
 from herakit.engine.plans import Limits, RunOptions, Side
 from herakit.engine.rollouts import plan_run
+from herakit.environments.cases import require_tools_for
 from herakit.environments.suites import Catalog
 from herakit.harness.folder import load_harness
 from herakit.harness.runtime import open_harness
@@ -61,6 +62,7 @@ def command(
             open_harness(files) as hooks,
             rollouts_on(log, pace) as rollouts,
         ):
+            require_tools_for(plan, cases, rollouts.log.reader)
             try:
                 await rollouts.run(plan, cases, agent, hooks)
             except RunStopped as stop:
