@@ -14,15 +14,16 @@ from herakit.environments.cases import CertifiedPair
 from herakit.environments.suite_folder import write_suite
 from herakit.harness.folder import HarnessFiles, load_harness
 
-# It says what `evolve` last wrote, so that a harness which someone has edited since is never overwritten.
-STAMP = ".evolved.json"
+# It says what a command last wrote, so that a harness which someone has edited since is never overwritten.
+STAMP = ".{command}d.json"
 
 
 class OutputFolder:
-    def __init__(self, path: Path, designed: Path | None = None) -> None:
+    def __init__(self, path: Path, designed: Path | None = None, *, command: str = "evolve") -> None:
         """The pool gets its own copy of each environment that lies in `designed`."""
-        self._designed = designed
-        self.harness, self.pool, self._stamp = path / "harness", path / "pool", path / STAMP
+        self._designed, self._command = designed, command
+        self.harness, self.pool = path / "harness", path / "pool"
+        self._stamp = path / STAMP.format(command=command)
 
     def check(self, start: str) -> None:
         """Refuse, before anything is paid, a folder that cannot be written or holds someone's work."""
@@ -34,17 +35,18 @@ class OutputFolder:
             written = stamp.get("harness") if isinstance(stamp, dict) else "?"
             if written and self.harness.exists() and load_harness(self.harness).content.hash != written:
                 raise InputError(
-                    f"{self.harness} was edited after `evolve` wrote it, and would be lost. {advice}"
+                    f"{self.harness} was edited after `{self._command}` wrote it, and would be lost. {advice}"
                 )
         elif taken := next((folder for folder in (self.harness, self.pool) if folder.exists()), None):
-            raise InputError(f"{taken} was not written by `evolve`, and would be lost. {advice}")
+            raise InputError(f"{taken} was not written by `{self._command}`, and would be lost. {advice}")
         else:
             self._mark(None)
 
-    def write(self, harness: HarnessFiles, pool: Sequence[CertifiedPair]) -> None:
+    def write(self, harness: HarnessFiles, pool: Sequence[CertifiedPair] | None = None) -> None:
         self._mark(None)  # a kill from here on leaves files that are ours to replace
         harness.write(self.harness)
-        write_suite(self.pool, [self._at_home(case) for case in pool])
+        if pool is not None:
+            write_suite(self.pool, [self._at_home(case) for case in pool])
         self._mark(harness.content.hash)
 
     def _at_home(self, case: CertifiedPair) -> CertifiedPair:

@@ -36,6 +36,7 @@ JOBS = {
     },
     "Improve the harness": {
         "evolve": "Evolve a harness, and the pairs that challenge it.",
+        "convolve": "Learn a playbook of when to stop, and test it.",
         "ablate": "Compare the ways of evolving, and two controls.",
         "transfer": "Try one harness against base on several models.",
     },

@@ -1,0 +1,1 @@
+"""CONVOLVE: learning a playbook of when to stop, from an agent's own trajectories."""
