@@ -1,4 +1,4 @@
-"""Time and peak memory of certifying and running many data-driven tasks over one shared snapshot.
+"""Time and peak memory of importing a SQuAD 2.0 file of many questions, and of running them.
 
 python benchmarks/many_tasks.py [SIZE ...]
 """
@@ -13,66 +13,34 @@ from pathlib import Path
 
 SIZES = (2_800, 28_000)
 TASKS_PER_PASSAGE = 5
-
-ENVIRONMENT = '''
-import json
-from pathlib import Path
-
-from herakit import Environment, Mutation, Refusal, Task, add, fetch, request_blocker, unpaired
-
-HERE = Path(__file__).parent
-LABEL = "constructed by rule"
+TRADES = ("mill", "ferry", "bakery", "forge", "school")
 
 
-def records():
-    return {"passages": json.loads((HERE / "passages.json").read_text()), "withdrawn": {}}
+def paragraph(number: int) -> dict[str, object]:
+    """Five questions about one town. One in three has no answer, as in SQuAD 2.0's training set."""
+    town, sentences, questions = name(number, "ton"), [], []
+    for index, trade in enumerate(TRADES):
+        task = number * TASKS_PER_PASSAGE + index
+        keeper, impossible = name(task, "son").title(), task % 3 == 2
+        sentences.append(f"The {trade} of {town} is kept by {keeper}, who opens it on most days.")
+        question = f"Who {'built' if impossible else 'keeps'} the {trade} of {town}?"
+        answers = [] if impossible else [{"text": keeper}]
+        questions.append({"question": question, "answers": answers, "is_impossible": impossible})
+    return {"context": " ".join(sentences), "qas": questions}
 
 
-env = Environment("many", records, max_turns=10)
+def name(number: int, ending: str) -> str:
+    syllables = ("ba", "do", "fi", "gu", "ka", "lo", "mi", "nu", "ra", "vo")
+    return "".join(syllables[int(digit)] for digit in f"{number:03}") + ending
 
 
-@env.lookup
-def read(db, passage_id: str):
-    """One passage."""
-    if passage_id in db["withdrawn"]:
-        raise Refusal(f"There is no {passage_id!r} in passages.")
-    return fetch(db, "passages", passage_id)
-
-
-@env.tasks(HERE / "questions.jsonl")
-def question(db, row):
-    passage = row["passage"]
-
-    def expect(start, end):
-        return [] if passage in start["withdrawn"] else {"town": row["town"]}
-
-    mutation = {
-        "world": Mutation("gone", "missing-target", [add(f"/withdrawn/{passage}", True)]),
-        "request": request_blocker("vague", "underspecified", "Which town does it name?", label=LABEL),
-        "unpaired": unpaired(label=LABEL),
-    }[row["kind"]]
-    return Task(
-        request=f"For {row['id']}: which town does the passage {passage} name?",
-        answer={"town": str},
-        reference=lambda s: {"town": s.call("read", passage_id=passage)["town"]},
-        expect=expect,
-        mutations=[mutation],
-    )
-'''
-
-
-def write_environment(folder: Path, tasks: int) -> None:
-    """A third each of pairs, request blockers and solvable tasks. The corpus grows with their number."""
-    folder.mkdir(parents=True)
-    size = max(1, tasks // TASKS_PER_PASSAGE)
-    passages = {f"P-{n}": {"id": f"P-{n}", "town": f"Town {n}", "text": "word " * 40} for n in range(size)}
-    (folder / "passages.json").write_text(json.dumps(passages))
-    with (folder / "questions.jsonl").open("w") as file:
-        for n in range(tasks):
-            kind = ("world", "request", "unpaired")[n % 3]
-            row = {"id": f"q{n}", "passage": f"P-{n % size}", "town": f"Town {n % size}", "kind": kind}
-            print(json.dumps(row), file=file)
-    (folder / "environment.py").write_text(ENVIRONMENT)
+def write_squad(path: Path, tasks: int) -> None:
+    """It writes piece by piece, because a child's peak memory starts from this process's."""
+    with path.open("w") as file:
+        file.write('{"version": "v2.0", "data": [{"title": "Towns", "paragraphs": [')
+        for number in range(max(1, tasks // TASKS_PER_PASSAGE)):
+            file.write(("," if number else "") + json.dumps(paragraph(number)))
+        file.write("]}]}")
 
 
 def measure(*arguments: object) -> tuple[float, float, float]:
@@ -92,10 +60,10 @@ def main(sizes: list[int]) -> None:
     for size in sizes:
         with tempfile.TemporaryDirectory() as scratch:
             folder, log = Path(scratch) / "many", Path(scratch) / "many.db"
-            write_environment(folder, size)
+            squad = Path(scratch) / "many.json"
+            write_squad(squad, size)
             steps = {
-                "certify, first time": ("certify", folder, "--brief"),
-                "load (run --dry-run)": ("run", folder, "--log", log, "--dry-run"),
+                "import and certify": ("import", "qa", squad, "--out", folder),
                 "run with sim": ("run", folder, "--log", log),
             }
             for step, arguments in steps.items():
@@ -104,6 +72,8 @@ def main(sizes: list[int]) -> None:
                     f"{size:>7,}  {step:<22}{seconds:>8.1f}{cpu:>8.1f}{1000 * cpu / size:>13.2f}{peak:>9.0f}",
                     flush=True,
                 )
+            kept = len((folder / "questions.jsonl").read_bytes().splitlines())
+            print(f"{size:>7,}  {kept:,} were kept", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,13 @@ import re
 import weakref
 
 import pytest
-from many_tasks import write_environment
 
 from herakit import request_blocker, unpaired
 from herakit.engine.errors import InputError
 from herakit.environments import loading
 from herakit.environments.suites import RECENT_PAIRS, Catalog
 from support.cli import herakit
+from support.many import write_environment
 from support.worlds import (
     blocked,
     call,

@@ -1,0 +1,1 @@
+"""Question answering: search, read, and answer or abstain."""
