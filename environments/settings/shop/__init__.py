@@ -1,0 +1,1 @@
+"""The web shop setting: search, results pages, product pages, options and a purchase."""
