@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 ARTICLES = frozenset({"a", "an", "the"})
 FILLERS = frozenset(
@@ -40,5 +41,10 @@ def content_words(text: str) -> list[str]:
 
 def mentions(text: str, phrases: list[str]) -> bool:
     """Whether the words of any phrase stand in the text, whole and in order."""
-    spaced = f" {' '.join(words(text))} "
-    return any(f" {' '.join(words(phrase))} " in spaced for phrase in phrases)
+    return any(_spaced(phrase) in _spaced(text) for phrase in phrases)
+
+
+# The simulated agent goes through the reference anew at every turn, and meets the same passages.
+@lru_cache(maxsize=256)
+def _spaced(text: str) -> str:
+    return f" {' '.join(words(text))} "
