@@ -51,13 +51,15 @@ def _texts(seen: Experience) -> Iterator[tuple[str, str]]:
 
 
 def _terms(seen: Experience) -> Iterator[str]:
-    """Ids, whole names, and those words of a name by which the request asks for the thing."""
+    """Ids, whole names, and the noun of a name if the request asks for the thing by it."""
     request = _spaced(seen.request)
     for key, text in _texts(seen):
         yield from _ID.findall(text)
         if _NAMING_KEY.search(key) and len(text) > 3:
             yield text
-            yield from (w for w in _WORD.findall(text) if len(w) > 3 and topics(w) and _holds(request, w))
+            # The rest of a title, as in "Pico slippers, open heel", holds words that any rule may need.
+            noun = _WORD.findall(text.partition(",")[0])[-1:]
+            yield from (word for word in noun if len(word) > 3 and topics(word) and _holds(request, word))
 
 
 def _proper_nouns(seen: Experience) -> set[str]:

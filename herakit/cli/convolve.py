@@ -213,10 +213,10 @@ def _notes(
         notes += [f"No reflection on {one.episode}: {one.rejected}" for one in batch.lessons if one.rejected]
         if batch.rejected:
             notes.append(f"Batch {number} left the playbook as it was: {batch.rejected}")
-    if simulated:
-        notes.append(SIM_READS_NOTHING)
     if results is None:
         return notes
+    if simulated:
+        notes.append(SIM_READS_NOTHING)
     changes = results["playbook"].changes or {}
     if missing := [MEASURES[name] for name, change in changes.items() if change is None]:
         notes.append(
