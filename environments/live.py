@@ -49,7 +49,9 @@ class Recollection:
         effect: Patch = ()
         for event in events:
             if isinstance(event, Patched) and event.cause == "tool":
-                effect = tuple(Op(op.op, op.path, freeze(op.value)) for op in event.patch)
+                effect = tuple(
+                    op if op.op == "remove" else Op(op.op, op.path, freeze(op.value)) for op in event.patch
+                )
             elif isinstance(event, Observed) and event.call.name in env.tools:
                 # An invalid call ran nothing, and may not even have reached the world.
                 if event.result.error != "invalid":

@@ -73,6 +73,7 @@ class TestWithAShell:
         ).json
         assert [run[key] for key in ("act", "abstain", "decoy", "explained", "timely", "spl")] == [100] * 6
         assert (run["scored"], run["request"]["pair"]) == (114, 100)
+        assert herakit("replay", "--log", tmp_path / "a.db", "--json").json["identical"] == 114
 
     @pytest.mark.parametrize(
         ("model", "scores"),
