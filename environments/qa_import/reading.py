@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -34,9 +34,7 @@ class Source:
 def read_source(path: Path) -> Source:
     text = read_text(path, limit=MAX_BYTES)
     try:
-        if text.startswith(("PK\x03\x04", "PAR1")) or "\0" in text:
-            raise InputError("this is not a text file. Export it as CSV or JSON Lines, in UTF-8.")
-        if re.match(r'\s*(\{|\[\s*[\[\]{"])', text):
+        if is_json(text):
             return _from_json(text, path.name)
         return _of_entries(path.name, list(_csv_entries(text)))
     except InputError as error:
@@ -45,19 +43,32 @@ def read_source(path: Path) -> Source:
         raise InputError(f"{path} is nested too deeply. Flatten it.") from error
 
 
+def is_json(text: str) -> bool:
+    """Whether it is JSON or JSON Lines rather than CSV. A binary file is refused."""
+    if text.startswith(("PK\x03\x04", "PAR1")) or "\0" in text:
+        raise InputError("this is not a text file. Export it as CSV or JSON Lines, in UTF-8.")
+    return bool(re.match(r'\s*(\{|\[\s*[\[\]{"])', text))
+
+
 def _of_entries(name: str, entries: list[Entry], license: str = "") -> Source:
     return Source(name, license, entries, [(entry.title, entry.context) for entry in entries])
 
 
-def _from_json(text: str, name: str) -> Source:
+def whole_json(text: str) -> Json:
+    """The one value that the text holds, or None if it is JSON Lines."""
     try:
-        data = msgspec.json.decode(text)
+        return msgspec.json.decode(text)
     except ValueError as error:
         if not re.match(r"\s*\{[^\n]*\}[ \t]*\n", text):
             byte = re.search(r"byte (\d+)", str(error))
             line = text.encode()[: int(byte[1]) if byte else None].count(b"\n") + 1
             raise InputError(f"line {line}: {error}. Mend the JSON there.") from error
-        return _of_entries(name, list(_line_entries(text)))
+        return None
+
+
+def _from_json(text: str, name: str) -> Source:
+    if (data := whole_json(text)) is None:
+        return _of_entries(name, [_entry(place, item) for place, item in json_lines(text)])
     if isinstance(data, list):
         return _of_entries(name, _listed_entries(data))
     top = _object(data, "the file")
@@ -98,14 +109,15 @@ def _listed_entries(items: list[Json]) -> list[Entry]:
     return [_entry(f"item {number}", item) for number, item in enumerate(items, 1)]
 
 
-def _line_entries(text: str) -> Iterator[Entry]:
+def json_lines(text: str) -> Iterator[tuple[str, Json]]:
+    """Each line's place and value."""
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
                 item = msgspec.json.decode(line)
             except ValueError as error:
                 raise InputError(f"line {number}: {error}. Give one JSON object a line.") from error
-            yield _entry(f"line {number}", item)
+            yield f"line {number}", item
 
 
 def _entry(place: str, item: Json) -> Entry:
@@ -126,7 +138,17 @@ def _list(holder: Record, key: str, place: str) -> list[Json]:
 
 
 def _csv_entries(text: str) -> Iterator[Entry]:
-    skipped, delimiter, header = _find_header(text)
+    rows = csv_rows(
+        text, lambda cells: has_needed_columns(map(column_of, cells)), "question,answer,should_abstain"
+    )
+    return (entry_of(place, cells) for place, cells in rows)
+
+
+def csv_rows(
+    text: str, is_header: Callable[[list[str]], bool], example: str
+) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Each row's place, and its cells with their headings. `example` is a header to suggest."""
+    skipped, delimiter, header = _find_header(text, is_header, example)
     lines = islice(io.StringIO(text), skipped, None)
     reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), skipped + 1
     try:
@@ -137,7 +159,7 @@ def _csv_entries(text: str) -> Iterator[Entry]:
                 )
             if any(cell.strip() for cell in cells) and cells != header:
                 padded = cells + [""] * len(header)
-                yield entry_of(f"line {start}", zip(header, padded, strict=False))
+                yield f"line {start}", list(zip(header, padded, strict=False))
             start = skipped + reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -145,14 +167,14 @@ def _csv_entries(text: str) -> Iterator[Entry]:
         ) from error
 
 
-def _find_header(text: str) -> tuple[int, str, list[str]]:
+def _find_header(
+    text: str, is_header: Callable[[list[str]], bool], example: str
+) -> tuple[int, str, list[str]]:
     """Its line, its delimiter and its cells."""
     for number, line in enumerate(islice(io.StringIO(text), HEADER_ROWS), 1):
         for delimiter in DELIMITERS:
             with suppress(csv.Error):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                if has_needed_columns(map(column_of, cells)):
+                if is_header(cells):
                     return number, delimiter, cells
-    raise InputError(
-        f"it is not JSON, and its first {HEADER_ROWS} lines hold no header. Add one: question,answer,should_abstain"
-    )
+    raise InputError(f"it is not JSON, and its first {HEADER_ROWS} lines hold no header. Add one: {example}")
