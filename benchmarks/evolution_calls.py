@@ -3,12 +3,13 @@
     python benchmarks/evolution_calls.py [--rounds 6] [--json]
 
 Reuse cannot be switched off, since the log always answers a call that it holds. So "nothing" adds up the
-calls of every episode that the evolution asked for, each time that it asked.
+calls of every run that a round asked for, once in each round.
 """
 
 import argparse
 import json
 import tempfile
+from itertools import accumulate
 from pathlib import Path
 
 import anyio
@@ -43,8 +44,11 @@ async def evolve(catalog: Catalog, options: EvolutionOptions) -> tuple[int, int,
             evolution = Evolution(stage, splits, load_harness("base"), options)
             test = await evolution.run()
             steps = [event for event in log.reader.events(evolution.id) if isinstance(event, Recorded)]
-            runs = [step.data["run"] for step in steps if step.step == "played"]
-            asked = sum(tally(log.reader, log.reader.plan(run)).calls for run in runs)
+            rounds = accumulate(step.step == "round" for step in steps)
+            runs = {
+                (n, step.data["run"]) for n, step in zip(rounds, steps, strict=True) if step.step == "played"
+            }
+            asked = sum(tally(log.reader, log.reader.plan(run)).calls for _, run in runs)
             return stage.rollouts.meter.calls, asked, test.final.bounds("pair")[0]
 
 

@@ -108,7 +108,9 @@ def _no_better(standing: Standing) -> str | None:
 def _drop_hopeless(standings: list[Standing], done: int, planned: int) -> None:
     running = [standing for standing in standings if standing.refusal is None]
     for standing in running:
-        luck = FUTILITY_DEVIATIONS * standing.scatter * math.sqrt(1 - done / planned)
+        # One trial without a difference is too little to rule out a modest gain.
+        noise = standing.error if done == 1 else standing.scatter
+        luck = FUTILITY_DEVIATIONS * noise * math.sqrt(1 - done / planned)
         # A rival is taken at what it will likely still hold at the end, since it too may have been lucky.
         rivals = (
             other.gain - other.error * math.sqrt(1 - done / planned)
