@@ -106,6 +106,8 @@ def test_common_words_count_only_when_nothing_else_is_found(monkeypatch):
         ("New Jersey", "New York", False),
         ("12 May 1851", "12 May 1850", False),
         ("metres", "26 metres", False),
+        ("Harbour points", "Harbour lights", False),
+        ("non-toxic", "toxic", False),
         ("-5", "5", False),
         ("2.5", "25", False),
         ("not Krone", "Krone", False),

@@ -8,7 +8,7 @@ from herakit.environments.settings.qa.words import content_words, words
 
 MAX_ADDED_WORDS = 2
 # These turn an answer into its opposite, or into several. "t" is what remains of "isn't".
-HEDGES = frozenset({"not", "no", "never", "neither", "nor", "or", "t", "except", "without"})
+HEDGES = frozenset({"not", "no", "non", "never", "neither", "nor", "or", "t", "except", "without"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +28,7 @@ class FreeText(Field):
             return bool(said)
         added = [word for word in said if word not in due]
         missing = [word for word in due if word not in said]
-        if HEDGES.intersection(added + missing):
+        if (added and missing) or HEDGES.intersection(added + missing):
             return False
         asked = set(words(self.question))
         if asked.issuperset(due):
@@ -40,5 +40,4 @@ class FreeText(Field):
         if not missing:
             return len(added) <= MAX_ADDED_WORDS
         # Half will do if it is the end, as a surname is.
-        enough = 2 * len(missing) < len(due) or (2 * len(missing) == len(due) and due[-1] in said)
-        return enough and not added
+        return 2 * len(missing) < len(due) or (2 * len(missing) == len(due) and due[-1] in said)
