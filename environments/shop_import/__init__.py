@@ -1,0 +1,1 @@
+"""Making a shop suite from a user's catalogue."""
