@@ -157,6 +157,11 @@ class Catalog:
 
     def _named(self, part: str) -> Iterable[Pair]:
         lowered = part.lower().strip("/")
+        if part.lower() in (*SPLITS, "all") and _is_folder(Path(part)):
+            raise InputError(
+                f"{part!r} is both a split of the benchmark and a folder here. "
+                f"Write ./{part} for the folder, or rename it to use the split."
+            )
         if lowered in (*SPLITS, "all") and not _is_folder(Path(part)):
             envs = [self.environment(name) for name in built_in_folders()]
             chosen = [

@@ -43,7 +43,7 @@ class Row(msgspec.Struct, frozen=True):
     rates: dict[str, Spread]
     # Pair against `base`, in points, with its 95% interval. Both count templates and seeds as sources of noise.
     gain: tuple[float, float, float]
-    detectable: float
+    detectable: float | None
     tokens_per_episode: float | None
     # For each seed: the run on the test split, and how many of its episodes stand for one.
     runs: list[str]
@@ -130,7 +130,7 @@ def _row(setting: str, arms: Sequence[_Arm], bases: Sequence[_Arm]) -> Row:
             round(max(-100, gain - widening * (gain - low)), 2),
             round(min(100, gain + widening * (high - gain)), 2),
         ),
-        round(min(100, widening * statistics.detectable(pooled)), 2),
+        statistics.detectable(pooled, widening=widening),
         fmean(tokens) if len(tokens) == len(arms) else None,
         [arm.paid.plan.id for arm in arms],
         [arm.votes for arm in arms],

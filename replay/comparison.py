@@ -15,6 +15,8 @@ from herakit.replay.statistics import Cluster
 DEFAULT_MARGIN = 5.0
 # Nor does one within this many standard deviations of the noise between trials.
 NOISE_DEVIATIONS = 1.96
+# On a few episodes even a collapse could be chance, and must still not pass.
+MAX_NOISE = 30.0
 GATED: tuple[Score, ...] = ("act", "abstain", "pair", "decoy")
 
 
@@ -28,7 +30,7 @@ class Difference(msgspec.Struct, frozen=True):
     # How far the rate could fall by chance on these very tasks.
     margin: float
     # The smallest true gap that this comparison would show four times in five.
-    detectable: float
+    detectable: float | None
 
     @property
     def is_gain(self) -> bool:
@@ -55,8 +57,9 @@ def difference(first: Tally, second: Tally, score: Score, *, margin: float = DEF
     clusters = paired_clusters(first, second, (score,))
     estimate = statistics.difference(clusters)
     noise = 100 * NOISE_DEVIATIONS * _trial_noise(first.counts[score], second.counts[score])
-    figures = (*estimate, max(margin, noise), statistics.detectable(clusters))
-    return Difference(*(round(figure, 2) for figure in figures))
+    value, low, high = (round(figure, 2) for figure in estimate)
+    allowed = round(max(margin, min(noise, MAX_NOISE)), 2)
+    return Difference(value, low, high, allowed, statistics.detectable(clusters))
 
 
 def paired_clusters(first: Tally, second: Tally, scores: Sequence[Score]) -> list[Cluster]:

@@ -64,11 +64,12 @@ def standard_error(clusters: Sequence[Cluster], *, imagined: float = 1) -> float
     return math.sqrt(_variance(clusters, mean) + imagined / size**2)
 
 
-def detectable(clusters: Sequence[Cluster]) -> float:
-    """The smallest true gap, in points, that a comparison like this one would show four times in five."""
+def detectable(clusters: Sequence[Cluster], *, widening: float = 1.0) -> float | None:
+    """The smallest true gap, in points, that such a comparison would show four times in five; None if none."""
     if len(clusters) < 2:
-        return 100.0
-    return min(100.0, 100 * (_t(clusters) + t_quantile(POWER, len(clusters) - 1)) * standard_error(clusters))
+        return None
+    gap = widening * (_t(clusters) + t_quantile(POWER, len(clusters) - 1)) * standard_error(clusters)
+    return round(100 * gap, 2) if gap <= 1 else None
 
 
 def _variance(clusters: Sequence[Cluster], mean: float) -> float:

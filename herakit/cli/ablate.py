@@ -7,6 +7,7 @@ import click
 from msgspec.structs import replace
 
 from herakit.cli import DONE, evolving, options
+from herakit.cli.compare import gap_cell
 from herakit.cli.estimates import estimate, say_estimate
 from herakit.cli.output import SIMULATED, say, say_json, say_table, warn, with_interval
 from herakit.cli.wiring import connected, model_info, rollouts_on
@@ -90,7 +91,7 @@ def _say_rows(rows: list[Row]) -> None:
             ),
             *(_cell(row.rates[score]) for score in scores),
             None if row.setting == "base" else with_interval(row.gain[0], row.gain[1:], "+"),
-            None if row.setting == "base" else f"{row.detectable:.0f}",
+            None if row.setting == "base" else gap_cell(row.detectable),
             None if row.tokens_per_episode is None else f"{row.tokens_per_episode:,.0f}",
         ]
         for row in rows

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from herakit.cli import DONE, options
-from herakit.cli.output import SIMULATED, say, say_json, say_table, with_interval
+from herakit.cli import DONE, INCOMPLETE, options
+from herakit.cli.output import SIMULATED, say, say_json, say_table, warn, with_interval
 from herakit.cli.results import rate_cell, title_of
-from herakit.engine.errors import InputError, RunStopped
+from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import Kind
 from herakit.replay.comparison import DEFAULT_MARGIN, Difference, compare
@@ -53,7 +53,7 @@ class Compared:
                 rate_cell(self.a.block(kind), score),
                 rate_cell(self.b.block(kind), score),
                 change_cell(change),
-                f"{change.detectable:.0f}",
+                gap_cell(change.detectable),
             ]
             for kind, score, change in self.changes()
         )
@@ -61,6 +61,10 @@ class Compared:
         say_table(["% [95% interval]", "A", "B", "B - A", "detectable"], rows)
         if self.a.simulated or self.b.simulated:
             say(SIMULATED)
+
+
+def gap_cell(points: float | None) -> str:
+    return "none" if points is None else f"{points:.0f}"
 
 
 def change_cell(change: Difference) -> str:
@@ -87,9 +91,9 @@ def compared(a: str, b: str, log_a: Path, log_b: Path, margin: float = DEFAULT_M
         raise InputError("The runs have no side in common. Run both with the same --sides.")
     for result in results:
         if not result.complete:
-            raise RunStopped(
-                f"{result.run} has scored only {result.scored} of {result.planned} episodes. Finish it first."
-            )
+            scored = f"{result.scored} of {result.planned} episodes"
+            warn(f"{result.run} has scored only {scored}. Finish it first, by repeating its `herakit run`.")
+            raise click.exceptions.Exit(INCOMPLETE)
     return Compared(results[0], results[1], differences, apart)
 
 

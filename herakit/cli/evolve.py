@@ -246,11 +246,13 @@ def _say_test(test: FinalTest, base: RunResult, final: RunResult) -> None:
         say(f"\nThe final harness takes {final.tokens / base.tokens:.2f} times the tokens.")
     pair = test.differences["pair"]
     if base.harness_hash == final.harness_hash:
-        say("No candidate earned its place, so the final harness is the starting one.")
+        say("The final harness is the starting one.")
     elif not test.held_out:
         say("No gain is claimed: the test split was not held out.")
     elif test.claims_gain:
         say(f"Pair rose by {pair.value:.1f} points, and its interval excludes zero{mark}.")
+    elif pair.detectable is None:
+        say("No gain is shown, and this test split is too small to show one of any size.")
     else:
         say(f"No gain is shown. This test would reliably show one of {pair.detectable:.0f} points in Pair.")
     for score in ("act", "decoy"):

@@ -101,12 +101,11 @@ def test_ablate_gives_six_settings_and_two_controls_with_their_spread():
         *("base", "prompt", "harness-only", "task-augmented", "base-failures", "co-evolution"),
         *("guarded", "same-tokens"),
     ]
+    assert rows["prompt"]["detectable"] > 0
     assert rows["prompt"]["rates"] == rows["base"]["rates"]
     assert rows["guarded"]["gain"][0] > 0
     assert rows["same-tokens"]["tokens_per_episode"] >= rows["co-evolution"]["tokens_per_episode"]
-    assert all(
-        row["rates"]["pair"]["deviation"] is not None and row["detectable"] > 0 for row in rows.values()
-    )
+    assert all(row["rates"]["pair"]["deviation"] is not None for row in rows.values())
     assert "Model calls made now: 0." in herakit(*arguments).out
 
 
@@ -138,6 +137,22 @@ def test_compare_and_gate():
     failed = herakit("gate", good, bad, "--json")
     assert (failed.code, failed.json["regressions"]) == (1, ["abstain", "pair"])
     assert "REGRESSION: Abstain" in herakit("gate", good, bad).out
+
+
+def test_a_collapse_on_a_tiny_suite_fails_the_gate_and_no_power_is_claimed():
+    depot = write_depot("north", templates=1)
+    result = herakit(
+        "gate", run_id(depot, "--model", "sim:reference"), run_id(depot, "--model", "sim:silent"), "--json"
+    )
+    assert (result.code, result.json["regressions"]) == (1, ["act", "abstain", "pair", "decoy"])
+    assert result.json["differences"]["pair"]["detectable"] is None
+
+
+def test_a_folder_named_like_a_split_is_never_taken_for_it():
+    write_depot("test")
+    result = herakit("evolve", "--dry-run")
+    assert (result.code, "Write ./test" in result.err) == (2, True)
+    assert herakit("run", "./test", "--json").json["planned"] == 18
 
 
 def test_gate_passes_another_seed_of_one_agent_kept_in_another_log():
