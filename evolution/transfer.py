@@ -11,7 +11,8 @@ from herakit.environments.cases import CertifiedPair
 from herakit.evolution.arena import Stage
 from herakit.harness.folder import HarnessFiles
 from herakit.replay.comparison import GATED, Difference, compare
-from herakit.replay.scores import RunResult, Score, Tally, summarize, tally
+from herakit.replay.results import RunResult, summarize
+from herakit.replay.scores import Score, Tally, tally
 
 
 class Arm(msgspec.Struct, frozen=True):

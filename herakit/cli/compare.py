@@ -13,7 +13,8 @@ from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import Kind
 from herakit.replay.comparison import DEFAULT_MARGIN, Difference, compare
-from herakit.replay.scores import RunResult, Score, summarize, tally
+from herakit.replay.results import RunResult, summarize
+from herakit.replay.scores import Score, tally
 
 baseline_log = click.option(
     "--log-a", type=click.Path(path_type=Path), help="A's log, if it is another file."

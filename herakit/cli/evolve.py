@@ -31,7 +31,7 @@ from herakit.evolution.model_optimizer import ModelOptimizer
 from herakit.evolution.options import PAPER_DIFFERENCES, SETTINGS, EvolutionOptions, Setting
 from herakit.evolution.output_folder import OutputFolder
 from herakit.harness.folder import load_harness
-from herakit.replay.scores import RunResult, summarize
+from herakit.replay.results import RunResult, summarize
 
 
 @click.command()

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from herakit.cli.output import SIMULATED, money, say, say_table, with_interval
 from herakit.engine.plans import Kind
-from herakit.replay.scores import SCORES, BlockerResult, LabelledResult, RunResult, Score
+from herakit.replay.results import BlockerResult, LabelledResult, RunResult
+from herakit.replay.scores import SCORES, Score
 from herakit.replay.timing import Timing
 
 

@@ -18,7 +18,8 @@ from herakit.environments.cases import require_tools_for
 from herakit.environments.suites import Catalog
 from herakit.harness.folder import load_harness
 from herakit.harness.runtime import open_harness
-from herakit.replay.scores import RunResult, summarize, tally
+from herakit.replay.results import RunResult, summarize
+from herakit.replay.scores import tally
 
 
 @click.command()

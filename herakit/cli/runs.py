@@ -8,7 +8,8 @@ from herakit.cli import DONE, options
 from herakit.cli.output import say_json, say_table
 from herakit.cli.results import rate_cell, say_run
 from herakit.engine.log.reader import LogReader
-from herakit.replay.scores import summarize, tally
+from herakit.replay.results import summarize
+from herakit.replay.scores import tally
 
 
 @click.command()

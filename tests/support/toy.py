@@ -18,7 +18,8 @@ from herakit.engine.plans import ModelInfo, PairInfo, Price, RunOptions, RunPlan
 from herakit.engine.protocols import Brief
 from herakit.engine.rollouts import Rollouts, plan_run
 from herakit.engine.values import Blob, freeze
-from herakit.replay.scores import RunResult, summarize, tally
+from herakit.replay.results import RunResult, summarize
+from herakit.replay.scores import tally
 
 LOG = Path("toy.db")
 STATE = freeze({"shelf": {"items": []}, "open": True})
