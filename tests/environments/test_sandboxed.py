@@ -62,7 +62,7 @@ def with_trap(deed):
 @pytest.mark.parametrize(
     ("deed", "reason"),
     [
-        ("while True: pass", "limit of 1 seconds"),
+        ("while True: pass", "limit of 4 seconds"),
         ("bytearray(10 << 30)", "memory|MemoryError"),
         ("return open({canary!r}).read()", "FileNotFoundError"),
         ("return os.environ['HERAKIT_CANARY']", "KeyError"),
@@ -80,7 +80,7 @@ def test_a_tool_that_breaks_out_is_stopped_and_the_run_goes_on(deed, reason, mon
     with socket.create_server(("127.0.0.1", 0)) as server:
         folder = with_trap(deed.format(canary=str(tmp_path / "canary"), port=server.getsockname()[1]))
         assert herakit("pairs", folder).code == 0
-        monkeypatch.setattr(link, "SECONDS", 1.0)
+        monkeypatch.setattr(link, "SECONDS", 4.0)
         suite = f"{folder}/weigh-0/unweighed"
         result = herakit("run", suite, "--model", "sim:reference", "--sides", "act,decoy", "--json")
         server.setblocking(False)

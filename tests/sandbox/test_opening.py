@@ -56,6 +56,14 @@ async def remains(backend, mark):
     return found
 
 
+async def lasting(backend, mark):
+    """The kernel ends a namespace's processes only after its first one has closed its pipes, so allow a moment."""
+    deadline = time.monotonic() + 20
+    while await remains(backend, mark) and time.monotonic() < deadline:
+        await asyncio.sleep(0.05)
+    return await remains(backend, mark)
+
+
 async def test_with_no_back_end_the_error_says_how_to_get_one(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -104,7 +112,7 @@ async def test_a_worker_is_reused_and_closing_ends_it_in_mid_call(backend):
         busy = asyncio.create_task(worker.call(*script("loop")))
         await asyncio.sleep(0.1)
         assert set(first) >= set(await remains(backend, mark)) != set()
-    assert await remains(backend, mark) == []
+    assert await lasting(backend, mark) == []
     with pytest.raises(asyncio.CancelledError):
         await busy
     with pytest.raises(RuntimeError, match="closed"):
@@ -122,10 +130,7 @@ async def test_nothing_outlives_a_host_that_is_killed(backend):
             assert await remains(backend, mark)
         finally:
             host.kill()
-    deadline = time.monotonic() + 20
-    while await remains(backend, mark) and time.monotonic() < deadline:
-        await asyncio.sleep(0.05)
-    assert await remains(backend, mark) == []
+    assert await lasting(backend, mark) == []
 
 
 async def test_bubblewrap_refuses_memory_that_no_process_would_own():
