@@ -11,11 +11,13 @@ from herakit.engine.files import parse_toml, read_text, write_text
 from herakit.environments.certification.store import FILE as CERTIFICATES
 from herakit.environments.certification.store import write_certificates
 from herakit.environments.loading import MAX_SOURCE_BYTES
+from herakit.environments.sandboxed.trust import FORMAT_VERSION as MARKER_FORMAT
+from herakit.environments.sandboxed.trust import MARKER
 from herakit.evolution.generation.pipeline import Generated
 from herakit.evolution.generation.tally import counted
 
-MARKER, ACCOUNT = "generated.toml", "generation.json"
-FORMAT_VERSION = 1
+ACCOUNT = "generation.json"
+ACCOUNT_FORMAT = 1
 
 _WARNING = "# A model wrote the code in this folder. Read all of it before you set `trusted = true`.\n"
 
@@ -38,7 +40,7 @@ def write_folder(folder: Path, generated: Generated, theme: str, model: str) -> 
     check_vacant(folder, theme, model)
     code = generated.draft.files()
     missing = [name for name in code if not (folder / name).exists()]
-    marker = {"format": FORMAT_VERSION, "theme": theme, "model": model, "trusted": False}
+    marker = {"format": MARKER_FORMAT, "theme": theme, "model": model, "trusted": False}
     # The marker comes first, so that a kill cannot leave code without it. And where there is code to add, a
     # marker that the user has changed stands in the way: their trust does not cover what they have not read.
     files = ({MARKER: _WARNING + tomli_w.dumps(marker)} if missing else {}) | code
@@ -49,7 +51,7 @@ def write_folder(folder: Path, generated: Generated, theme: str, model: str) -> 
                 "Give another --out: every reply is in the log, so that costs nothing."
             )
     account = {
-        "format": FORMAT_VERSION,
+        "format": ACCOUNT_FORMAT,
         "counts": counted(generated.attempts),
         "attempts": generated.attempts,
     }
