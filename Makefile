@@ -9,7 +9,7 @@ ARGS ?=
 DEMO := --model '$(MODEL)' $(ARGS) --log out/demo.db
 DEMO_EVOLUTION := --rounds 2 --candidates 3 --trials 2 --test-trials 1 --out out/demo
 
-.PHONY: install demo bench test test-faults test-install test-model test-docker lint certificates
+.PHONY: install demo bench test test-faults test-install test-model test-docker test-browser test-cluster test-outside lint certificates
 
 install: .venv/.installed
 
@@ -45,6 +45,20 @@ test-model: install
 
 test-docker: install
 	$(BIN)/pytest -q -rs -m docker
+
+# Each of these three needs packages that `make test` does without.
+.venv/.extra-%: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch $@
+
+test-browser: .venv/.extra-browser
+	$(BIN)/pytest -q -rs -m browser
+
+test-cluster: .venv/.extra-ray
+	$(BIN)/pytest -q -rs -m cluster
+
+test-outside: .venv/.extra-outside
+	$(BIN)/pytest -q -rs -m outside
 
 test-faults: install
 	$(BIN)/python benchmarks/faults.py $(ARGS)

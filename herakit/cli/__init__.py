@@ -13,32 +13,44 @@ DONE, CHECK_FAILED, BAD_INPUT, INCOMPLETE = 0, 1, 2, 3
 
 # By job: each command, which is `command` in the module of its name, and its line in the help.
 JOBS = {
-    "Check tasks": {
-        "pairs": "List the pairs of a suite.",
-        "certify": "Check that each pair's sides are what they claim to be.",
+    "Build tasks": {
+        "new": "Write a small working environment to edit.",
+        "mutate": "Propose pairs for your tasks, and keep those that certify.",
         "generate": "Have a model write an environment, and certify its pairs.",
-        "import": "Turn data of your own into a suite.",
+        "import": "Turn traces, questions or a catalogue into a suite.",
+        "record": "Make an environment from calls through a live MCP server.",
+        "certify": "Check that each pair's sides are what they claim to be.",
+        "pairs": "List the pairs of a suite.",
     },
     "Measure an agent": {
-        "run": "Run a model on a suite and score it.",
+        "run": "Run a model or your own agent on a suite, and score it.",
+        "serve": "Offer an episode as an MCP server.",
         "play": "Play episodes by hand, one call at a time.",
         "compare": "Show the paired differences between two runs.",
         "gate": "Exit with 1 if a run is worse than another.",
     },
-    "See what happened": {
-        "runs": "List the runs in a log.",
-        "episodes": "List a run's episodes and verdicts.",
-        "events": "Show one episode, event by event.",
+    "See why it failed": {
+        "view": "Browse the log, live, in a web page.",
+        "report": "Write runs as HTML, Markdown or CSV.",
         "diagnose": "Group a run's failures by cause.",
-        "replay": "Re-execute a run without a model and compare hashes.",
-        "check": "Verify every hash chain and stored value of a log.",
-        "merge": "Join logs, or save what is intact in a damaged one.",
+        "diff": "Show where two episodes part.",
+        "fork": "Go on from a step with another side, patch, harness or model.",
     },
-    "Improve the harness": {
+    "Improve and ship the harness": {
         "evolve": "Evolve a harness, and the pairs that challenge it.",
         "convolve": "Learn a playbook of when to stop, and test it.",
         "ablate": "Compare the ways of evolving, and two controls.",
         "transfer": "Try one harness against base on several models.",
+        "guard": "Put a harness in front of a real MCP server.",
+    },
+    "Work with the log": {
+        "runs": "List the runs in a log.",
+        "episodes": "List a run's episodes and verdicts.",
+        "events": "Show one episode, event by event.",
+        "export": "Write episodes as chat-format JSONL.",
+        "replay": "Re-execute a run without a model and compare hashes.",
+        "check": "Verify every hash chain and stored value of a log.",
+        "merge": "Join logs, or save what is intact in a damaged one.",
     },
 }
 # A module named after a keyword could not be imported by a statement.

@@ -1,0 +1,24 @@
+"""The optional dependencies, which are imported on use."""
+
+import importlib.util
+from typing import Literal, TypeAlias
+
+from herakit.engine.errors import InputError
+
+Extra: TypeAlias = Literal["mcp", "plots", "ray"]
+
+_MODULES: dict[Extra, str] = {"mcp": "mcp", "plots": "matplotlib", "ray": "ray"}
+
+
+def installed(extra: Extra) -> bool:
+    return importlib.util.find_spec(_MODULES[extra]) is not None
+
+
+def how_to_install(extra: Extra) -> str:
+    return f"Install it with: pip install 'herakit[{extra}]'"
+
+
+def require(extra: Extra) -> None:
+    """Call this before importing a module that needs the extra."""
+    if not installed(extra):
+        raise InputError(f"This needs the package {_MODULES[extra]}. {how_to_install(extra)}")
