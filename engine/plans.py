@@ -61,6 +61,8 @@ class PairInfo(msgspec.Struct, frozen=True, omit_defaults=True):
     kind: Kind = "world"
     # The environment's own step budget, if it states one.
     max_turns: int | None = None
+    # The certificate in words, so that a log can explain itself. No identity covers it.
+    certificate_summary: str = ""
 
 
 class Limits(msgspec.Struct, frozen=True):

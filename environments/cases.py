@@ -46,6 +46,7 @@ class CertifiedPair:
             unknowable=self.certificate.unknowable,
             kind=pair.mutation.kind,
             max_turns=env.max_turns,
+            certificate_summary=self.certificate.summary,
         )
 
     @property
