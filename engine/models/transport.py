@@ -1,15 +1,17 @@
 """One POST to one URL. Nothing here retries."""
 
+import asyncio
+import base64
+import ssl
 import sys
 import urllib.request
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import aiohttp
 import anyio
-import httpx
-from httpx_aiohttp import AiohttpTransport
+from yarl import URL
 
 from herakit.engine.errors import InputError
 from herakit.engine.models.address import Address, parse_address
@@ -18,6 +20,8 @@ from herakit.engine.version import VERSION
 CONNECT_SECONDS = 30.0
 MAX_RESPONSE_BYTES = 32 << 20
 WANTED_OPEN_FILES = 65536
+
+_UNREACHED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 
 class Response(NamedTuple):
@@ -35,67 +39,103 @@ class NoResponse(Exception):
 
 
 class Transport:
-    """httpx over aiohttp's pool, because httpx's own rescans every connection on every request."""
+    """On aiohttp alone: httpx's own pool rescans every connection on every request, and its request and
+    response objects over aiohttp's pool cost a fifth of an episode's CPU.
+    """
 
     def __init__(self, url: str, headers: dict[str, str], proxy: Address | None, timeout: float) -> None:
-        common = {
+        self._timeout = timeout
+        self._headers = {
             "content-type": "application/json",
             "accept": "application/json",
             "accept-encoding": "gzip",
             "user-agent": f"herakit/{VERSION}",
-        }
-        self._headers, self._timeout = httpx.Headers(common | headers), timeout
-        encrypted = url.startswith("https:") or (proxy is not None and proxy.scheme == "https")
+        } | {name.lower(): value for name, value in headers.items()}
         try:
-            self._url = httpx.URL(url)
-            # The pool is used without an httpx client, which would log each URL with any key in its query.
-            self._pool = AiohttpTransport(
-                # Plain HTTP has nothing to verify, and the certificate store is slow to load.
-                verify=encrypted,
-                limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
-                proxy=_as_httpx(proxy) if proxy else None,
-            )
-        except httpx.InvalidURL:
+            self._url, self._proxy = URL(url, encoded=url.isascii()), URL(str(proxy)) if proxy else None
+        except ValueError:
             raise InputError("The base URL or the proxy's has no valid host. Check its spelling.") from None
-        except OSError as error:
-            raise InputError(
-                f"The trusted certificates cannot be loaded: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
-            ) from error
+        tunnelled, login = self._url.scheme == "https", _proxy_login(proxy)
+        # Through a tunnel the request's headers reach the endpoint, which must not learn the proxy's password.
+        self._proxy_headers = login if tunnelled else None
+        self._headers |= {} if tunnelled else login
+        # Plain HTTP has nothing to verify, and the certificate store is slow to load.
+        self._trust = _trusted() if tunnelled or (proxy and proxy.scheme == "https") else True
+        self._session: aiohttp.ClientSession | None = None
         _allow_many_sockets()
 
     async def post(self, content: bytes) -> Response:
-        timeouts = {"timeout": {"connect": CONNECT_SECONDS}}
-        # As a stream, which spares httpx working out the host and length that aiohttp sends anyway.
-        body = httpx.ByteStream(content)
-        request = httpx.Request("POST", self._url, headers=self._headers, stream=body, extensions=timeouts)
-        request.read()
         try:
-            with anyio.move_on_after(self._timeout):
-                return await _read(await self._pool.handle_async_request(request))
-        except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
-            unreached = isinstance(error, httpx.ConnectTimeout | httpx.ProxyError) or isinstance(
-                error.__cause__, aiohttp.ClientConnectorError
-            )
-            raise NoResponse(str(error) or type(error).__name__, connected=not unreached) from None
-        raise NoResponse(f"no reply within the timeout of {self._timeout:g} s")
+            async with (
+                asyncio.timeout(self._timeout),
+                self._opened().post(
+                    self._url,
+                    data=content,
+                    headers=self._headers,
+                    allow_redirects=False,
+                    ssl=self._trust,
+                    proxy=self._proxy,
+                    proxy_headers=self._proxy_headers,
+                ) as response,
+            ):
+                return Response(response.status, response.headers, await _read(response))
+        except _UNREACHED as error:
+            raise NoResponse(_account(error), connected=False) from None
+        except TimeoutError:
+            raise NoResponse(f"no reply within the timeout of {self._timeout:g} s") from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise NoResponse(_account(error)) from None
 
     async def close(self) -> None:
-        with anyio.CancelScope(shield=True):
-            await self._pool.aclose()
+        if self._session is not None:
+            with anyio.CancelScope(shield=True):
+                await self._session.close()
+
+    def _opened(self) -> aiohttp.ClientSession:
+        if self._session is None:
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=30),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
+            )
+        return self._session
 
 
-async def _read(response: httpx.Response) -> Response:
-    content = bytearray()
-    # httpx's decoders cost a twentieth of an episode's CPU, even when there is nothing to decode.
-    plain = "content-encoding" not in response.headers
+async def _read(response: aiohttp.ClientResponse) -> bytes:
+    chunks, size = [], 0
+    while not response.content.at_eof():
+        chunks.append(await response.content.readany())
+        size += len(chunks[-1])
+        if size > MAX_RESPONSE_BYTES:
+            raise NoResponse(f"the response is larger than {MAX_RESPONSE_BYTES >> 20} MB")
+    return b"".join(chunks)
+
+
+def _account(error: Exception) -> str:
+    # These two kinds would add the URL, with any key in its query.
+    if isinstance(error, aiohttp.ClientResponseError):
+        return error.message or type(error).__name__
+    if isinstance(error, aiohttp.ConnectionTimeoutError):
+        return f"no connection within {CONNECT_SECONDS:g} s"
+    return str(error) or type(error).__name__
+
+
+def _trusted() -> ssl.SSLContext:
+    """certifi's authorities, which Python lacks on some systems, or those that the environment names."""
+    import httpx
+
     try:
-        async for chunk in cast(httpx.AsyncByteStream, response.stream) if plain else response.aiter_bytes():
-            content += chunk
-            if len(content) > MAX_RESPONSE_BYTES:
-                raise NoResponse(f"the response is larger than {MAX_RESPONSE_BYTES >> 20} MB")
-    finally:
-        await response.aclose()
-    return Response(response.status_code, response.headers, bytes(content))
+        return httpx.create_ssl_context()
+    except OSError as error:
+        raise InputError(
+            f"The trusted certificates cannot be loaded: {error}. Check SSL_CERT_FILE and SSL_CERT_DIR."
+        ) from error
+
+
+def _proxy_login(proxy: Address | None) -> dict[str, str]:
+    if proxy is None or not proxy.login:
+        return {}
+    return {"proxy-authorization": f"Basic {base64.b64encode(proxy.login.encode()).decode()}"}
 
 
 def find_proxy(address: Address) -> Address | None:
@@ -111,11 +151,6 @@ def find_proxy(address: Address) -> Address | None:
     if url.startswith("socks"):
         raise InputError(f"{variable} is a SOCKS proxy. Give an HTTP proxy, or add {host} to NO_PROXY.")
     return parse_address(url if "://" in url else f"http://{url}", variable)
-
-
-def _as_httpx(proxy: Address) -> httpx.Proxy:
-    user, _, password = proxy.login.partition(":")
-    return httpx.Proxy(str(proxy), auth=(user, password) if proxy.login else None)
 
 
 def _allow_many_sockets() -> None:

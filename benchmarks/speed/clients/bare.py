@@ -9,7 +9,6 @@ from typing import Any, TypeAlias
 import aiohttp
 import httpx
 import msgspec
-from httpx_aiohttp import AiohttpTransport
 
 from speed.clients.timing import Job, measure
 from speed.desk.documents import KEY, REQUEST, SYSTEM, TOOLS, document
@@ -57,6 +56,8 @@ async def posts(job: Job, stack: AsyncExitStack) -> list[Post]:
         # A client for each worker, because one pool rescans all its connections on every request.
         return [await through_httpx(httpx.AsyncHTTPTransport(verify=context)) for _ in range(job.concurrency)]
     if job.variant == "httpx-aiohttp":
+        from httpx_aiohttp import AiohttpTransport  # only the peers' environment has it
+
         pool = AiohttpTransport(
             verify=context, limits=httpx.Limits(max_connections=None, keepalive_expiry=30)
         )
