@@ -42,3 +42,5 @@ class Verdict(msgspec.Struct, frozen=True, omit_defaults=True):
     outcome: str = ""
     # The further checks that were still owed after `seen_turn`, to rule out recovery.
     grace: int = 0
+    # False in a fork under a user's patch, where nothing says what is right. `passed` then means nothing.
+    judged: bool = True

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import msgspec
 
 from herakit.engine.messages import Usage
+from herakit.engine.patches import Patch
 from herakit.engine.values import digest
 from herakit.engine.version import VERSION
 
@@ -84,7 +85,33 @@ class RunOptions(msgspec.Struct, frozen=True):
     limits: Limits = Limits()
 
 
-class EpisodeSpec(msgspec.Struct, frozen=True):
+class Fork(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where an episode left another. The episode's own spec holds its side, model and harness."""
+
+    parent: str
+    # The first step that is not taken from the parent, and the hash of the parent's last event before it.
+    step: int
+    after: str
+    # No run plans a fork, so nothing else would know these names.
+    model_name: str
+    harness_name: str
+    # 0 goes on with the parent's draw. Any other is a new one, which `draw` tells from all the rest.
+    sample: int = 0
+    draw: str = ""
+    # A user's edits of the side's snapshot. No certificate covers them, so the episode is not judged.
+    patch: Patch = ()
+    # The kept steps were taken under other words of the harness than those that the model is now shown.
+    grafted: bool = False
+    # How many steps, from the first, are sent without their reasoning: another model or prompt made it.
+    foreign: int = 0
+
+
+def fork_prefix(parent: str) -> str:
+    """How the ids of an episode's forks start, so that the log's own index finds them."""
+    return "f" + digest(parent)[:8]
+
+
+class EpisodeSpec(msgspec.Struct, frozen=True, omit_defaults=True):
     """Everything that makes an episode what it is. Two runs that plan the same one share it."""
 
     pair: str
@@ -97,10 +124,12 @@ class EpisodeSpec(msgspec.Struct, frozen=True):
     share_prefix: bool
     limits: Limits
     version: str
+    fork: Fork | None = None
 
     @property
     def id(self) -> str:
-        return "e" + digest(self)[:ID_LENGTH]
+        start = "e" if self.fork is None else fork_prefix(self.fork.parent)
+        return (start + digest(self))[: 1 + ID_LENGTH]
 
 
 class RunPlan(msgspec.Struct, frozen=True):
