@@ -19,6 +19,7 @@ Failure: TypeAlias = Literal[
     "looped",
     "out_of_turns",
     "no_report",
+    "rejected",  # by another benchmark's grader, which gives no cause
 ]
 
 

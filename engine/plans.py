@@ -14,6 +14,8 @@ Side: TypeAlias = Literal["act", "abstain", "decoy"]
 SIDES: tuple[Side, ...] = ("act", "abstain", "decoy")
 ID_LENGTH = 20
 DEFAULT_TURNS = 30
+# In place of a certificate: another benchmark vouches for the pair and grades it, and says only pass or fail.
+EXTERNAL = "external"
 
 # What the sides of a pair differ in. Only the first kind is certified, and only it has HERA's scores.
 Kind: TypeAlias = Literal["world", "request", "unpaired"]

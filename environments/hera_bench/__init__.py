@@ -1,0 +1,1 @@
+"""HERA-Bench, the benchmark of HERA's authors, run through its own server and grader."""
