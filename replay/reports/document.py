@@ -1,0 +1,90 @@
+"""What a report says, in no format. Every string is plain text, which each format escapes in one place."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from markupsafe import Markup
+
+from herakit.engine.plans import Kind
+from herakit.replay.scores import Score
+
+Tone: TypeAlias = Literal["", "good", "bad", "warn", "muted"]
+
+# Control and direction characters could hide or reorder the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    # Said more quietly, such as an interval.
+    note: str = ""
+    tone: Tone = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    # The columns after the first hold figures, or else words.
+    figures: bool = True
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    role: Literal["plain", "lead", "aside", "warning", "subheading"] = "plain"
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    # Without a drawing, this says why there is none.
+    caption: str
+    svg: Markup | None = None
+
+
+@dataclass(frozen=True)
+class Plots:
+    plots: Sequence[Plot]
+
+
+@dataclass(frozen=True)
+class Example:
+    title: str
+    note: str
+    facts: Sequence[tuple[str, str]]
+
+
+Block: TypeAlias = Table | Paragraph | Plots | Example
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+
+
+def legible(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def title_of(score: Score) -> str:
+    return score.replace("_", "-").capitalize()
+
+
+def of_kind(label: str, kind: Kind) -> str:
+    return label if kind == "world" else f"{label} ({kind})"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,162 @@
+"""A report's tables. An incomplete run gives bounds in place of every rate, and what is unknown says so."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from herakit.engine.plans import Kind
+from herakit.replay.comparison import Difference
+from herakit.replay.html import MISSING, dollars, words
+from herakit.replay.plots.marks import Interval
+from herakit.replay.reports.choosing import Evolution
+from herakit.replay.reports.document import Cell, Table, Tone, counted, of_kind, title_of
+from herakit.replay.reports.entries import Comparison, Entry
+from herakit.replay.results import BlockerResult
+from herakit.replay.scores import SCORES, Score
+from herakit.replay.timing import Timing
+
+_NONE, _UNKNOWN = Cell(MISSING, tone="muted"), Cell("unknown", tone="muted")
+_TURNS = (1, 2, 3, 5, 10)
+
+
+def scores(entries: Sequence[Entry], kind: Kind) -> Table:
+    blocks = [(entry, entry.blocks[kind]) for entry in entries if kind in entry.blocks]
+    shown = [s for s in SCORES if any(s in block.intervals | block.bounds for _, block in blocks)]
+    rows = [
+        [_name(entry), *(_rate(getattr(b, s, None), b.intervals.get(s), b.bounds.get(s)) for s in shown)]
+        for entry, b in blocks
+    ]
+    return Table(["Run", *map(title_of, shown)], rows)
+
+
+def differences(comparisons: Sequence[Comparison]) -> Table:
+    shown = [score for score in SCORES if any(score in each.differences for each in comparisons)]
+    rows = [
+        [
+            Cell(of_kind(each.entry.label, each.kind), f"against {each.baseline.label}"),
+            *(_change(score, each.differences.get(score)) for score in shown),
+        ]
+        for each in comparisons
+    ]
+    return Table(["Run", *map(title_of, shown)], rows)
+
+
+def blockers(entries: Sequence[Entry]) -> Table:
+    def cell(part: BlockerResult | None) -> Cell:
+        return _rate(part.abstain, part.interval, part.bounds) if part else _NONE
+
+    parts = [(e, kind, b.by_blocker) for e in entries for kind, b in e.blocks.items() if b.by_blocker]
+    names = sorted({name for _, _, found in parts for name in found})
+    rows = [[_name(entry, kind), *(cell(found.get(name)) for name in names)] for entry, kind, found in parts]
+    return Table(["Run", *(name.replace("-", " ").capitalize() for name in names)], rows)
+
+
+def timing(entries: Sequence[Entry]) -> Table:
+    def cells(of: Timing) -> list[Cell]:
+        rates = {"timely": of.timely, "absrec_10": of.absrec[-1] if of.absrec else None, "spl": of.spl}
+        wasted = (_amount(of.wasted_calls, "{:,.1f}".format), _amount(of.wasted_tokens, "{:,.0f}".format))
+        return [*(_rate(value, of.intervals.get(name)) for name, value in rates.items()), *wasted]
+
+    rows = [[_name(entry), *cells(entry.result.timing)] for entry in entries if entry.result.absrec]
+    return Table(["Run", "Timely", "AbsRec@10", "SPL", "Wasted calls", "Wasted tokens"], rows)
+
+
+def curve(entries: Sequence[Entry], heading: str, of: Callable[[Timing], list[float] | None]) -> Table:
+    """Some points of a cumulative curve, for a report that has no plots."""
+    curves = [(entry, values) for entry in entries if (values := of(entry.result.timing))]
+    rows = [
+        [_name(entry), *(Cell(f"{values[:turn][-1]:.1f}") for turn in _TURNS)] for entry, values in curves
+    ]
+    return Table(["Run", *(f"{heading}{turn}" for turn in _TURNS)], rows)
+
+
+def causes_of(entry: Entry) -> Counter[str]:
+    return sum(map(Counter, entry.result.failures.values()), Counter[str]())
+
+
+def failures(entries: Sequence[Entry]) -> Table:
+    causes = [causes_of(entry) for entry in entries]
+    shown = [cause for cause, _ in sum(causes, Counter[str]()).most_common()]
+    rows = [
+        [
+            _name(entry),
+            Cell(f"{own.total():,}", f"of {entry.result.scored:,}"),
+            *(Cell(f"{own[cause]:,}", tone="" if own[cause] else "muted") for cause in shown),
+        ]
+        for entry, own in zip(entries, causes, strict=True)
+    ]
+    return Table(["Run", "Failed", *(words(cause).capitalize() for cause in shown)], rows)
+
+
+def costs(entries: Sequence[Entry]) -> Table:
+    def cells(entry: Entry) -> list[Cell]:
+        run, so_far = entry.result, "" if entry.result.complete else "so far"
+        return [
+            Cell(f"{run.scored:,} of {run.planned:,}", f"{run.coverage:g}%", "" if run.complete else "warn"),
+            Cell(f"{run.errored:,}", tone="warn" if run.errored else "muted"),
+            _amount(entry.tokens, "{:,.0f}".format, so_far),
+            _amount(entry.per_episode(entry.tokens), "{:,.0f}".format, so_far),
+            _amount(entry.cost, _money, so_far),
+            _amount(entry.per_episode(entry.cost), _money, so_far),
+        ]
+
+    headings = ["Run", "Scored", "Errored", "Tokens", "Tokens per episode", "Cost", "Cost per episode"]
+    return Table(headings, [[Cell(entry.label), *cells(entry)] for entry in entries])
+
+
+def rounds(evolution: Evolution) -> Table:
+    shown = [score for score in SCORES[:4] if any(score in each.validation for each in evolution.rounds)]
+    rows = [
+        [
+            Cell(f"Round {each.round}", f"{'chose' if each.changed else 'kept'} {each.selected}"),
+            Cell(f"{each.pool:,}"),
+            *(_rate(each.validation.get(score)) for score in shown),
+        ]
+        for each in evolution.rounds
+    ]
+    return Table(["Round", "Pairs in the pool", *(f"Validation {title_of(score)}" for score in shown)], rows)
+
+
+def provenance(entries: Sequence[Entry]) -> Table:
+    def cells(entry: Entry) -> list[Cell]:
+        run, options = entry.result, entry.plan.options
+        frozen = f" ({run.benchmark})" if run.benchmark else ""
+        return [
+            Cell(entry.label, run.run),
+            Cell(run.model, f"served as {', '.join(run.served_by)}" if run.served_by else "no id served"),
+            Cell(run.harness, run.harness_hash[:12]),
+            Cell(f"{run.suite}{frozen}, {counted(len(entry.plan.pairs), 'pair')}", run.suite_hash[:12]),
+            Cell(f"{counted(options.trials, 'trial')}, seed {options.seed}", ", ".join(options.sides)),
+            Cell(run.version),
+        ]
+
+    headings = ["Run", "Model", "Harness", "Suite", "Sampling", "herakit"]
+    return Table(headings, [cells(entry) for entry in entries], figures=False)
+
+
+def _name(entry: Entry, kind: Kind = "world") -> Cell:
+    return Cell(of_kind(entry.label, kind), "" if entry.result.complete else "incomplete")
+
+
+def _rate(value: float | None, interval: Interval | None = None, bounds: Interval | None = None) -> Cell:
+    if bounds:
+        return Cell(f"{bounds[0]:.0f} to {bounds[1]:.0f}", "possible", "warn")
+    if value is None:
+        return _NONE
+    return Cell(f"{value:.1f}", f"{interval[0]:.0f} to {interval[1]:.0f}" if interval else "")
+
+
+def _change(score: Score, change: Difference | None) -> Cell:
+    if change is None:
+        return _NONE
+    tone: Tone = ""
+    if change.low > 0 or change.high < 0:
+        tone = "good" if (change.value > 0) != (score == "over_abstain") else "bad"
+    return Cell(f"{change.value:+.1f}", f"{change.low:+.1f} to {change.high:+.1f}", tone)
+
+
+def _amount(value: float | None, written: Callable[[float], str], note: str = "") -> Cell:
+    return _UNKNOWN if value is None else Cell(written(value), note)
+
+
+def _money(value: float) -> str:
+    return "under $0.0001" if 0 < value < 0.0001 else dollars(value)
