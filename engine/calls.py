@@ -41,8 +41,7 @@ class Meter:
         self._deferred: set[str] = set()
 
     async def pay(self, model: Model, request: Request) -> Reply:
-        self._check()
-        self._in_flight += 1
+        self.begin()
         try:
             reply = await model.reply(request)
         except HerakitError:
@@ -51,22 +50,36 @@ class Meter:
             # Without its message, which could quote a header or a URL, and so a key.
             raise EpisodeError(f"The client of {model.info.name} failed: {origin(error)}.") from error
         finally:
-            self._in_flight -= 1
-        return self._counted(model, reply)
+            self.end()
+        return self.counted(model.info, reply)
+
+    def begin(self) -> None:
+        """A call is about to go out, if the budget allows it. Unless this raises, `end` must follow."""
+        self._check()
+        self._in_flight += 1
+
+    def end(self) -> None:
+        self._in_flight -= 1
+
+    def lost(self) -> None:
+        """A call went out and nobody is left to hear the reply. It counts, at the mean cost so far."""
+        if self.cost and self.calls:
+            self.cost += self.cost / self.calls
+        self.calls += 1
 
     def collect(self, model: Deferred, key: str, request: Request) -> Reply:
         """A limit on calls bounds the requests that go out. A reply that has come is always taken."""
         if (reply := model.collect(key, request)) is not None:
             self._collected += 1
-            return self._counted(model, reply)
+            return self.counted(model.info, reply)
         if key not in self._deferred:
             self._check()
             self._deferred.add(key)
         raise model.defer(key, request)
 
-    def _counted(self, model: Model, reply: Reply) -> Reply:
+    def counted(self, model: ModelInfo, reply: Reply) -> Reply:
         self.calls += 1
-        price = model.info.price
+        price = model.price
         turned_away = reply.usage is None and reply.stop in ("overflow", "filtered")
         if self.cost is not None and not turned_away:
             self.cost = self.cost + price.of(reply.usage) if price and reply.usage else None
@@ -107,28 +120,43 @@ class StoredReplies:
         return logged
 
 
+class Claims:
+    """The calls in flight. Episodes that want the same one queue, and all but the first find it logged."""
+
+    def __init__(self, log: LogReader) -> None:
+        self._log = log
+        self._waiting: dict[str, list[anyio.Event]] = {}
+
+    async def reply_or_claim(self, key: str) -> Replied | None:
+        """The logged reply. With None the call is the caller's to make, and to `release` once it is logged."""
+        while key in self._waiting:
+            self._waiting[key].append(ended := anyio.Event())
+            await ended.wait()
+        if replied := self._log.reply(key):
+            return replied
+        self._waiting[key] = []
+        return None
+
+    def release(self, key: str) -> None:
+        for ended in self._waiting.pop(key):
+            ended.set()
+
+
 class PaidReplies:
     """Replies from the log where it has them, and from the model where it does not."""
 
     def __init__(self, model: Model, log: LogReader, meter: Meter) -> None:
         self.model = model.info
-        self._model, self._log, self._meter = model, log, meter
+        self._model, self._claims, self._meter = model, Claims(log), meter
         self._deferred = model if isinstance(model, Deferred) else None
         self._stored = StoredReplies(model.info)
-        # Each call in flight, with the episodes that wait for it.
-        self._in_flight: dict[str, list[anyio.Event]] = {}
 
     async def get(self, key: str, request: Request, journal: Journal) -> Replied:
         if journal.upcoming is not None:
             return await self._stored.get(key, request, journal)
-        # Episodes that want the same call at the same time queue here, and all but the first find it logged.
-        while key in self._in_flight:
-            self._in_flight[key].append(ended := anyio.Event())
-            await ended.wait()
-        if replied := self._log.reply(key):
+        if replied := await self._claims.reply_or_claim(key):
             journal.record(replied)
             return replied
-        self._in_flight[key] = []
         try:
             start = time.monotonic()
             if self._deferred is None:
@@ -139,5 +167,4 @@ class PaidReplies:
             await journal.flush()
             return replied
         finally:
-            for ended in self._in_flight.pop(key):
-                ended.set()
+            self._claims.release(key)

@@ -1,8 +1,8 @@
 """Runs a plan's episodes concurrently, leaving out those that the log already holds."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from typing import Protocol, TypeAlias
 
 import anyio
 
@@ -17,6 +17,9 @@ from herakit.engine.protocols import Case, Harness, Model, Stored
 
 # This many errors in a row mean that the endpoint is down, not that single episodes are unlucky.
 MAX_ERRORS_IN_A_ROW = 50
+
+# Brings one episode to its verdict in the log, or raises.
+Player: TypeAlias = Callable[[EpisodeSpec], Awaitable[object]]
 
 
 class Progress(Protocol):
@@ -62,12 +65,12 @@ class Rollouts:
         Waiting is raised once every episode has gone as far as it can.
         """
         async with self._one_at_a_time:
+            play = self._player({case.info.id: case for case in cases}, model, harness)
             journal = register(self.log, plan, harness)
             await journal.flush()
             if self._progress:
                 self._progress.begin(plan)
-            replies = PaidReplies(model, self.log.reader, self.meter)
-            crew = _Crew(self.log, journal, {case.info.id: case for case in cases}, harness, replies)
+            crew = _Crew(self.log, journal, play)
             errors = Counter(error.episode for error in self.log.reader.errors(plan.id))
             waiting = _least_errored_first(plan, errors)
             async with anyio.create_task_group() as workers:
@@ -76,6 +79,15 @@ class Rollouts:
             await journal.flush()
         if stop := crew.stop or crew.deferred:
             raise stop
+
+    def _player(self, cases: dict[str, Case], model: Model, harness: Harness) -> Player:
+        replies = PaidReplies(model, self.log.reader, self.meter)
+
+        def play(spec: EpisodeSpec) -> Awaitable[object]:
+            world = cases[spec.pair].world(spec.side)
+            return Episode(spec, world, harness, replies, self.log.journal(spec.id)).run()
+
+        return play
 
 
 def _least_errored_first(plan: RunPlan, errors: Counter[str]) -> Iterator[EpisodeSpec]:
@@ -89,16 +101,19 @@ def _least_errored_first(plan: RunPlan, errors: Counter[str]) -> Iterator[Episod
     yield from sorted(again, key=lambda spec: errors[spec.id])
 
 
+def may_be_outage(error: Exception) -> bool:
+    """The kinds of EpisodeError are about one episode, and say nothing about the next."""
+    return type(error) is EpisodeError or not isinstance(error, HerakitError)
+
+
 class _Crew:
     """The state that the workers of one run share.
 
     No worker raises. That would cancel the others, whose calls in flight are paid for and must be logged.
     """
 
-    def __init__(
-        self, log: Log, run: Journal, cases: dict[str, Case], harness: Harness, replies: PaidReplies
-    ) -> None:
-        self._log, self._run, self._cases, self._harness, self._replies = log, run, cases, harness, replies
+    def __init__(self, log: Log, run: Journal, player: Player) -> None:
+        self._log, self._run, self._player = log, run, player
         self._errors_in_a_row = 0
         self.stop: Exception | None = None
         self.deferred: Waiting | None = None
@@ -117,8 +132,7 @@ class _Crew:
 
     async def _play(self, spec: EpisodeSpec) -> None:
         try:
-            world = self._cases[spec.pair].world(spec.side)
-            await Episode(spec, world, self._harness, self._replies, self._log.journal(spec.id)).run()
+            await self._player(spec)
         except Waiting as deferred:
             self.deferred = deferred
         except (RunStopped, InputError):
@@ -126,8 +140,7 @@ class _Crew:
         except Exception as error:
             message = account_of(error)
             self._run.record(Errored(spec.id, message))
-            # The kinds of EpisodeError are about one episode, and say nothing about the next.
-            self._errors_in_a_row += type(error) is EpisodeError or not isinstance(error, HerakitError)
+            self._errors_in_a_row += may_be_outage(error)
             if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
                 raise RunStopped(f"{self._errors_in_a_row} episodes in a row failed: {message}") from error
         else:

@@ -13,7 +13,7 @@ import filelock
 
 from herakit.engine.errors import LogError
 from herakit.engine.log.journal import Journal
-from herakit.engine.log.packing import pack
+from herakit.engine.log.packing import pack, unpack
 from herakit.engine.log.reader import LogReader
 from herakit.engine.log.schema import CREATE, Row, check_format, check_path, is_blank, translated
 from herakit.engine.values import Blob
@@ -21,6 +21,12 @@ from herakit.engine.values import Blob
 LOCK_WAIT_SECONDS = 3.0
 # How long a commit waits for another program, such as a database browser, to let go of the file.
 BUSY_SECONDS = 30.0
+
+
+class PackedRow(Row):
+    """A row whose body another process has already packed."""
+
+    __slots__ = ()
 
 
 class Log:
@@ -40,7 +46,7 @@ class Log:
     def journal(self, stream: str, *, resume: bool = True) -> Journal:
         """A journal that re-executes the stream from its start or, without `resume`, adds to its end."""
         rows = (row for row in self._rows if row.stream == stream) if stream in self._queued_streams else ()
-        queued = [self.reader.entry(row) for row in rows]
+        queued = [self.reader.entry(_unpacked(row)) for row in rows]
         if not resume:
             return Journal(stream, self, after=queued[-1] if queued else self.reader.last(stream))
         # The commit under way may already have made some of the queued rows visible.
@@ -54,8 +60,12 @@ class Log:
 
     def keep(self, blob: Blob) -> None:
         if blob.hash not in self._kept:
-            self._kept.add(blob.hash)
-            self._blobs.append((blob.hash, zlib.compress(blob.data)))
+            self.keep_packed(blob.hash, zlib.compress(blob.data))
+
+    def keep_packed(self, hash_: str, compressed: bytes) -> None:
+        if hash_ not in self._kept:
+            self._kept.add(hash_)
+            self._blobs.append((hash_, compressed))
             self._added += 1
 
     async def flush(self) -> None:
@@ -94,7 +104,7 @@ class Log:
             await self._connection.rollback()
             self._rows = [row for row in self._rows if not self.reader.holds(row.stream, row.seq)]
         self._in_doubt = True
-        rows = [(stream, seq, pack(body), *rest) for stream, seq, body, *rest in self._rows]
+        rows = [row if type(row) is PackedRow else (*row[:2], pack(row.body), *row[3:]) for row in self._rows]
         blobs, added = self._blobs[:], self._added
         if blobs:
             await self._connection.executemany("INSERT INTO blobs VALUES (?, ?)", blobs)
@@ -103,6 +113,10 @@ class Log:
         del self._rows[: len(rows)], self._blobs[: len(blobs)]
         self._queued_streams = {row.stream for row in self._rows}
         self._committed, self._in_doubt = added, False
+
+
+def _unpacked(row: Row) -> Row:
+    return row._replace(body=unpack(row.body) or b"") if type(row) is PackedRow else row
 
 
 @asynccontextmanager

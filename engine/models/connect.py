@@ -11,6 +11,7 @@ from herakit.engine.models.batch_folder import folder_for, open_folder
 from herakit.engine.models.chat import ChatCompletions
 from herakit.engine.models.credentials import Redactor, basic_token, find_key
 from herakit.engine.models.dialect import Dialect
+from herakit.engine.models.gate import Gate, LimitedGate
 from herakit.engine.models.json_tools import JsonTools
 from herakit.engine.models.limiter import Clock, limiter_for
 from herakit.engine.models.responses import Responses
@@ -55,6 +56,15 @@ async def open_model(
         with open_folder(folder_for(log, target.model), tell or warn) as folder:
             yield BatchModel(target, folder, warn)
         return
+    limiter = limiter_for(str(target.address), clock)
+    limiter.restrict(target.settings.max_concurrency, target.settings.requests_per_minute)
+    async with open_remote(target, LimitedGate(limiter), Watch(target, warn)) as model:
+        yield model
+
+
+@asynccontextmanager
+async def open_remote(target: Target, gate: Gate, watch: Watch) -> AsyncIterator[Model]:
+    """A model behind HTTP, with the key and the proxy of this process's environment."""
     # The HTTP stack takes longer to import than the rest of the command line.
     from herakit.engine.models.remote import RemoteModel
     from herakit.engine.models.transport import Transport, find_proxy
@@ -68,10 +78,8 @@ async def open_model(
     secrets = [key]
     for place in filter(None, (address, proxy)):
         secrets += [*place.secrets, basic_token(place.login)]
-    limiter = limiter_for(str(address), clock)
-    limiter.restrict(settings.max_concurrency, settings.requests_per_minute)
     transport = Transport(address.url(dialect.route), headers, proxy, settings.timeout or DEFAULT_TIMEOUT)
     try:
-        yield RemoteModel(target, dialect, transport, limiter, Watch(target, warn), Redactor(secrets))
+        yield RemoteModel(target, dialect, transport, gate, watch, Redactor(secrets))
     finally:
         await transport.close()

@@ -49,6 +49,20 @@ class Limiter:
         self._spacing = max(self._spacing, 60 / (per_minute or math.inf))
         self.window = min(self.window, self._ceiling)
 
+    def acquire_now(self) -> bool:
+        """Take a place, if that needs no waiting."""
+        now = self.clock.now()
+        if (
+            self._queue
+            or self._watching.locked()
+            or self._in_flight + 1 > self.window
+            or self._next_start > now
+        ):
+            return False
+        self._in_flight += 1
+        self._next_start = now + self._spacing
+        return True
+
     async def acquire(self) -> None:
         """Wait for a place, first come first served, and then for any pause to end."""
         turn = anyio.Event()

@@ -1,9 +1,7 @@
 """A model behind HTTP. This is the only layer that retries."""
 
 import random
-from collections.abc import Awaitable
 
-import anyio
 import msgspec
 
 from herakit.engine.errors import EpisodeError, RunStopped
@@ -11,7 +9,7 @@ from herakit.engine.messages import Reply, Request
 from herakit.engine.models.credentials import Redactor
 from herakit.engine.models.dialect import Dialect
 from herakit.engine.models.faults import Fault, Kind, find_fault, reply_of
-from herakit.engine.models.limiter import Limiter
+from herakit.engine.models.gate import Gate
 from herakit.engine.models.replies import settle
 from herakit.engine.models.settings import DEFAULT_RETRIES
 from herakit.engine.models.target import Target
@@ -51,57 +49,50 @@ class RemoteModel:
         target: Target,
         dialect: Dialect,
         transport: Transport,
-        limiter: Limiter,
+        gate: Gate,
         watch: Watch,
         redactor: Redactor,
     ) -> None:
         self.info = target.info
-        self._target, self._dialect, self._transport = target, dialect, transport
-        self._limiter, self._watch, self._redactor = limiter, watch, redactor
+        self.target, self.gate, self.watch = target, gate, watch
+        self._dialect, self._transport, self._redactor = dialect, transport, redactor
         self._reached = False
-        self._stopped: str | None = None
-        self._waits: set[anyio.CancelScope] = set()
 
     async def reply(self, request: Request) -> Reply:
-        cap = self._target.settings.max_reply_tokens
+        cap = self.target.settings.max_reply_tokens
         if cap is not None and cap < request.max_tokens:
             request = msgspec.structs.replace(request, max_tokens=cap)
         attempts, spent = 0, 0.0
         while True:
-            answers = self._limiter.answers
-            sent = merged(self._dialect.encode(request), self._target.settings.extra_body or {})
+            answers = self.gate.answers
+            sent = merged(self._dialect.encode(request), self.target.settings.extra_body or {})
             outcome = await self._attempt(sent, request)
             if isinstance(outcome, Reply):
-                return self._watch.inspect(request, self._redactor.reply(settle(outcome, request)))
+                return self.watch.inspect(request, self._redactor.reply(settle(outcome, request)))
             attempts += 1
             if outcome.kind in ("setting", "rejected") and (change := self._dialect.adapt(outcome, sent)):
-                self._watch.say(change, change)
+                self.watch.say(change, change)
                 continue
             if outcome.kind not in _PASSING or spent >= self._retries(outcome) or _too_long(outcome):
                 raise self._failure(outcome, attempts)
             await self._back_off(outcome, spent)
-            spent += _UNLUCKY if self._limiter.answers > answers else 1
+            spent += _UNLUCKY if self.gate.answers > answers else 1
 
     async def _attempt(self, sent: Record, request: Request) -> Reply | Fault:
-        self._check_not_stopped()
-        await self._wait(self._limiter.acquire())
+        await self.gate.enter()
         try:
-            self._check_not_stopped()
             outcome = await self._exchange(sent, request)
-            if isinstance(outcome, Reply):
-                self._limiter.answered()
-                return outcome
-            if outcome.kind == "throttled":
-                self._limiter.throttled()
-            if outcome.kind in _PASSING and outcome.wait and not _too_long(outcome):
-                self._limiter.pause(outcome.wait)
-                if outcome.wait >= 10:
-                    self._watch.say(
-                        "pause", f"the server asked for a pause of {outcome.wait:.0f} s. Waiting."
-                    )
+        except BaseException:
+            self.gate.leave()
+            raise
+        if isinstance(outcome, Reply):
+            self.gate.leave(answered=True)
             return outcome
-        finally:
-            self._limiter.release()
+        pause = (outcome.wait or 0.0) if outcome.kind in _PASSING and not _too_long(outcome) else 0.0
+        self.gate.leave(throttled=outcome.kind == "throttled", pause=pause)
+        if pause >= 10:
+            self.watch.say("pause", f"the server asked for a pause of {pause:.0f} s. Waiting.")
+        return outcome
 
     async def _exchange(self, sent: Record, request: Request) -> Reply | Fault:
         try:
@@ -119,7 +110,7 @@ class RemoteModel:
         return reply_of(fault, self._quote(fault)) or fault
 
     def _retries(self, fault: Fault) -> int:
-        given = self._target.settings.retries
+        given = self.target.settings.retries
         if given is not None:
             return given
         return (
@@ -127,43 +118,24 @@ class RemoteModel:
         )
 
     async def _back_off(self, fault: Fault, spent: float) -> None:
-        self._check_not_stopped()
         # A wait that the server named is kept by the limiter, for every worker.
         if fault.wait is None:
             # Allowances are mostly by the minute, so the retries of a throttled call have to span one.
             first = FIRST_BACKOFF * (2 if fault.kind == "throttled" else 1)
             seconds = min(LONGEST_BACKOFF, first * 2 ** min(spent, 16)) * random.uniform(1, 1.25)
-            await self._wait(self._limiter.clock.sleep(seconds))
-
-    async def _wait(self, waiting: Awaitable[None]) -> None:
-        """Wait, unless another call finds that the run must stop. Calls in flight are never cut short."""
-        with anyio.CancelScope() as scope:
-            self._waits.add(scope)
-            try:
-                await waiting
-            finally:
-                self._waits.discard(scope)
-        if scope.cancelled_caught:
-            self._check_not_stopped()
-
-    def _check_not_stopped(self) -> None:
-        if self._stopped is not None:
-            raise RunStopped(self._stopped)
+            await self.gate.sleep(seconds)
 
     def _failure(self, fault: Fault, attempts: int) -> EpisodeError | RunStopped:
         status = f" with {fault.status}" if fault.status else ""
         times = f" after {attempts} attempts" if attempts > 1 else ""
-        account = f"{self.info.name} at {self._target.address} failed{status}{times}: {self._quote(fault)}."
+        account = f"{self.info.name} at {self.target.address} failed{status}{times}: {self._quote(fault)}."
         if fault.kind in _RUN_MENDS:
-            mend = _RUN_MENDS[fault.kind].format(variable=self._target.key_variable)
+            mend = _RUN_MENDS[fault.kind].format(variable=self.target.key_variable)
         elif _too_long(fault):
             mend = f"It asks for a pause of {fault.wait:.0f} s. Run the same command again after that."
         else:
             return EpisodeError(f"{account} {_EPISODE_MENDS.get(fault.kind, '')}".strip())
-        self._stopped = self._stopped or f"{account} {mend}"
-        for scope in self._waits:
-            scope.cancel()
-        return RunStopped(self._stopped)
+        return self.gate.shut(f"{account} {mend}")
 
     def _quote(self, fault: Fault) -> str:
         # Redact first: cutting could leave half of a key, which would no longer be recognised.

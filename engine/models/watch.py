@@ -35,7 +35,7 @@ class Watch:
     def inspect(self, request: Request, reply: Reply) -> Reply:
         """The reply, marked if its prompt seems to have been cut."""
         earlier = [message for message in request.messages if isinstance(message, Reply)]
-        self._check_model(reply, earlier)
+        self.check_model(reply, earlier)
         if reply.stop == "overflow" and not earlier:
             self.say(
                 "window",
@@ -56,7 +56,7 @@ class Watch:
         )
         return replace(reply, native=freeze(as_record(reply.native) | {SUSPECTED_TRUNCATION: True}))
 
-    def _check_model(self, reply: Reply, earlier: list[Reply]) -> None:
+    def check_model(self, reply: Reply, earlier: list[Reply]) -> None:
         served = reply.served_by
         if not served:
             return

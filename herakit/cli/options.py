@@ -111,18 +111,62 @@ class Pace:
     concurrency: int
     budget: Budget
     dry_run: bool
+    workers: int | None = None
+    ray: str | None = None
+
+    @property
+    def spread(self) -> bool:
+        """Whether episodes run in other processes than this one."""
+        return self.ray is not None or (self.workers or 1) > 1
+
+    def cannot_spread(self, what: str) -> InputError:
+        flag = "--workers" if self.ray is None else "--ray"
+        return InputError(
+            f"{flag} cannot be used with {what}, which only this process can run. Leave it out."
+        )
 
 
-pace = group(
-    "pace",
-    lambda concurrency, max_calls, max_cost, dry_run: Pace(concurrency, Budget(max_calls, max_cost), dry_run),
-    concurrency=click.option(
+def _pace(
+    concurrency: int,
+    max_calls: int | None,
+    max_cost: float | None,
+    dry_run: bool,
+    workers: int | None = None,
+    ray: str | None = None,
+) -> Pace:
+    if workers is not None and workers > concurrency:
+        raise InputError(
+            f"--concurrency is the total of all workers, so {concurrency} would leave some of {workers} idle. "
+            "Raise --concurrency, or lower --workers."
+        )
+    return Pace(concurrency, Budget(max_calls, max_cost), dry_run, workers, ray and ray.strip())
+
+
+_PACE = {
+    "concurrency": click.option(
         "--concurrency", type=click.IntRange(1, 100_000), default=16, help="Episodes at once."
     ),
-    max_calls=click.option("--max-calls", type=COUNT, help="The most model calls to pay for."),
-    max_cost=click.option("--max-cost", type=Amount(), help="The most dollars to spend; needs a price."),
-    dry_run=click.option("--dry-run", is_flag=True, help="Only say how much work it would be."),
-)
+    "max_calls": click.option("--max-calls", type=COUNT, help="The most model calls to pay for."),
+    "max_cost": click.option("--max-cost", type=Amount(), help="The most dollars to spend; needs a price."),
+    "dry_run": click.option("--dry-run", is_flag=True, help="Only say how much work it would be."),
+}
+_SPREAD = {
+    "workers": click.option(
+        "--workers",
+        type=click.IntRange(1, 1024),
+        help="Processes that share the episodes.  [default: 1, or with --ray one for each free CPU]",
+    ),
+    "ray": click.option(
+        "--ray", metavar="ADDRESS", help="Run episodes on this Ray cluster: HOST:PORT or auto."
+    ),
+}
+# The commands whose episodes all go through `Rollouts.run`. Any other would take the flags and ignore them.
+_SPREADING = {f"herakit.cli.{name}" for name in ("run", "evolve", "convolve", "ablate", "transfer")}
+
+
+def pace(command: Command) -> Command:
+    """The options that reach a command as a Pace."""
+    return group("pace", _pace, **_PACE, **(_SPREAD if command.__module__ in _SPREADING else {}))(command)
 
 
 def _sides(_context: click.Context, _option: click.Parameter, text: str) -> tuple[Side, ...]:

@@ -11,6 +11,7 @@ from herakit.engine.errors import InputError
 from herakit.engine.log.writer import open_log
 from herakit.engine.models.connect import describe_model, open_model
 from herakit.engine.models.settings import ModelSettings
+from herakit.engine.models.target import BATCH
 from herakit.engine.plans import ModelInfo
 from herakit.engine.protocols import Model
 from herakit.engine.rollouts import Rollouts
@@ -27,6 +28,8 @@ def model_info(spec: str, settings: ModelSettings, catalog: Catalog, pace: Pace)
         raise InputError(
             f"--max-cost needs the price of {info.name}. Give --price IN,OUT, or use --max-calls."
         )
+    if pace.spread and info.name.startswith(f"{BATCH}:"):
+        raise pace.cannot_spread(info.name)
     return info
 
 
@@ -54,7 +57,14 @@ def _simulated(spec: str, settings: ModelSettings, catalog: Catalog) -> Simulate
 async def rollouts_on(log: Path, pace: Pace) -> AsyncIterator[Rollouts]:
     async with open_log(log) as opened:
         with progress_bar() as bar:
-            yield Rollouts(opened, concurrency=pace.concurrency, meter=Meter(pace.budget), progress=bar)
+            if not pace.spread:
+                yield Rollouts(opened, concurrency=pace.concurrency, meter=Meter(pace.budget), progress=bar)
+                return
+            # It needs the HTTP stack, which a simulated run in one process does without.
+            from herakit.cli.spreading import spread_rollouts
+
+            async with spread_rollouts(opened, pace, bar) as rollouts:
+                yield rollouts
 
 
 def catalog_with(folders: Iterable[Path]) -> Catalog:

@@ -1,0 +1,204 @@
+"""A worker: it plays the episodes that it is given, and asks the coordinator before and after each payment."""
+
+import asyncio
+import time
+import zlib
+from collections import deque
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import anyio
+import msgspec
+
+from herakit.engine.calls import Meter, StoredReplies
+from herakit.engine.episode import Episode
+from herakit.engine.errors import InputError, RunStopped, account_of
+from herakit.engine.events import Event, Replied
+from herakit.engine.log.journal import Journal
+from herakit.engine.log.packing import pack
+from herakit.engine.log.reader import Entry
+from herakit.engine.log.schema import Row
+from herakit.engine.log.writer import PackedRow
+from herakit.engine.messages import Reply, Request
+from herakit.engine.models.gate import Gate
+from herakit.engine.plans import PairInfo
+from herakit.engine.protocols import Case, Harness, Model
+from herakit.engine.rollouts import may_be_outage
+from herakit.engine.values import Blob
+from herakit.engine.version import VERSION
+from herakit.engine.workers import protocol
+from herakit.engine.workers.protocol import Drop, Go, Job, Link, LinkLost, Logged, Order, Outbox, Play, Step
+
+
+@dataclass(frozen=True)
+class Cast:
+    """The parties to a job's episodes, as a worker has built them."""
+
+    case: Callable[[PairInfo], Case]
+    model: Model
+    harness: Harness
+
+
+class Builder(Protocol):
+    def __call__(
+        self, job: Job, gate: Gate, warn: Callable[[str, str], None]
+    ) -> AbstractAsyncContextManager[Cast]:
+        """InputError is raised if this machine cannot build exactly what the coordinator has."""
+
+
+class Worker:
+    def __init__(self, link: Link, build: Builder) -> None:
+        self._link, self._build = link, build
+        self.outbox, self.gate = Outbox(), _DistantGate()
+        # Whether a call may be made is the coordinator's to say, so this one has no budget.
+        self.meter = Meter()
+        self.kept: set[str] = set()
+        self._lines: dict[int, _Line] = {}
+        self._orders: deque[Order] = deque()
+        self._decode_orders = msgspec.msgpack.Decoder(list[Order]).decode
+        self._decode_event: Callable[[bytes], Event] = msgspec.json.Decoder(Event).decode
+
+    async def serve(self) -> None:
+        """Work until the link is lost."""
+        pump = asyncio.create_task(self.outbox.pump(self._link))
+        with suppress(LinkLost):
+            await self._link.send(VERSION.encode())
+        order = await self._next_order()
+        while isinstance(order, Job):
+            try:
+                async with self._build(order, self.gate, self._warn) as cast:
+                    self.outbox.put(protocol.Ready(order.number))
+                    order = await self._work(cast)
+            except Exception as error:
+                self.outbox.put(protocol.Refused(account_of(error)))
+                order = await self._next_order()
+        pump.cancel()
+
+    async def _work(self, cast: Cast) -> Job | None:
+        """Play episodes until the next job."""
+        async with anyio.create_task_group() as episodes:
+            while (order := await self._next_order()) and not isinstance(order, Job):
+                if isinstance(order, Play):
+                    self._lines[order.ticket] = _Line(self, order.ticket, cast.model)
+                    episodes.start_soon(self._play, cast, order)
+                elif line := self._lines.get(order.ticket):
+                    line.deliver(order)
+            episodes.cancel_scope.cancel()
+        return order
+
+    async def _next_order(self) -> Order | None:
+        try:
+            while not self._orders:
+                self._orders.extend(self._decode_orders(await self._link.receive()))
+        except LinkLost:
+            return None
+        return self._orders.popleft()
+
+    async def _play(self, cast: Cast, order: Play) -> None:
+        line, spec = self._lines[order.ticket], order.spec
+        _LINE.set(line)
+        try:
+            with line.scope:
+                logged = [Entry(row.seq, self._decode_event(row.body), row.hash) for row in order.logged]
+                world = cast.case(order.pair).world(spec.side)
+                await Episode(spec, world, cast.harness, line, Journal(spec.id, line, logged)).run()
+                line.tell(protocol.Done)
+        except Exception as error:
+            line.tell(protocol.Failed, _kind_of(error), account_of(error))
+        finally:
+            del self._lines[order.ticket]
+
+    def _warn(self, topic: str, warning: str) -> None:
+        self.outbox.put(protocol.Warned(topic, _sendable(warning)))
+
+
+class _Line:
+    """The worker's end of one episode: the sink of its journal, and the source of its replies."""
+
+    def __init__(self, worker: Worker, ticket: int, model: Model) -> None:
+        self.model, self.scope = model.info, anyio.CancelScope()
+        self.may_enter = False
+        self._worker, self._ticket, self._model = worker, ticket, model
+        self._rows: list[PackedRow] = []
+        self._answer: asyncio.Future[Go | Logged] | None = None
+
+    def append(self, row: Row) -> None:
+        self._rows.append(PackedRow(row.stream, row.seq, pack(row.body), *row[3:]))
+
+    def keep(self, blob: Blob) -> None:
+        if blob.hash not in self._worker.kept:
+            self._worker.kept.add(blob.hash)
+            self._worker.outbox.put(protocol.Kept(blob.hash, zlib.compress(blob.data)))
+
+    async def flush(self) -> None:
+        """The coordinator flushes as it hears of a payment or of the end."""
+
+    async def get(self, key: str, request: Request, journal: Journal) -> Replied:
+        if journal.upcoming is not None:
+            return await StoredReplies(self.model).get(key, request, journal)
+        start = time.monotonic()
+        if isinstance(answer := await self.ask(protocol.Want, key), Logged):
+            replied = msgspec.json.decode(answer.replied, type=Replied)
+            journal.record(replied)
+            return replied
+        self.may_enter = True
+        reply = await self._worker.meter.pay(self._model, request)
+        replied = Replied(key, reply)
+        journal.record(replied, latency=time.monotonic() - start)
+        await self.ask(protocol.Paid, Reply(stop=reply.stop, usage=reply.usage, served_by=reply.served_by))
+        return replied
+
+    def tell(self, step: Callable[..., Any], *fields: object) -> None:
+        rows, self._rows = self._rows, []
+        self._worker.outbox.put(step(self._ticket, rows, *fields))
+
+    def ask(self, step: type[Step], *fields: object) -> asyncio.Future[Go | Logged]:
+        self.tell(step, *fields)
+        self._answer = asyncio.get_running_loop().create_future()
+        return self._answer
+
+    def deliver(self, order: Go | Logged | Drop) -> None:
+        if isinstance(order, Drop):
+            self.scope.cancel()
+        elif self._answer is not None and not self._answer.done():
+            if isinstance(order, Go):
+                self._worker.gate.answers = order.answers
+            self._answer.set_result(order)
+
+
+_LINE: ContextVar[_Line] = ContextVar("herakit_line")
+
+
+class _DistantGate:
+    """The coordinator's gate, reached over the line of the episode that is calling."""
+
+    answers = 0
+
+    async def enter(self) -> None:
+        line = _LINE.get()
+        if not line.may_enter:
+            await line.ask(protocol.Enter)
+        line.may_enter = False
+
+    def leave(self, *, answered: bool = False, throttled: bool = False, pause: float = 0.0) -> None:
+        _LINE.get().tell(protocol.Left, answered, throttled, pause)
+
+    async def sleep(self, seconds: float) -> None:
+        await _LINE.get().ask(protocol.Sleep, seconds)
+
+    def shut(self, reason: str) -> RunStopped:
+        _LINE.get().tell(protocol.Shut, _sendable(reason))
+        return RunStopped(reason)
+
+
+def _kind_of(error: Exception) -> str:
+    if isinstance(error, InputError | RunStopped):
+        return "input" if isinstance(error, InputError) else "stopped"
+    return "outage" if may_be_outage(error) else "episode"
+
+
+def _sendable(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
