@@ -6,14 +6,23 @@ import click
 import msgspec
 
 from herakit.cli import DONE, options
-from herakit.cli.output import SIMULATED, say, say_json, say_table
+from herakit.cli.output import MAX_LISTED, SIMULATED, say, say_json, say_table
 from herakit.engine import events
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import ToolMessage, describe
 from herakit.engine.values import to_text
 from herakit.environments.simulated.traits import is_simulated
+from herakit.replay.forks import forks_of
+from herakit.replay.steps import steps_of
 
-_KINDS = {"e": "episode", "r": "run", "v": "evolution", "c": "consultation", "x": "set-aside stream"}
+_KINDS = {
+    "e": "episode",
+    "f": "fork",
+    "r": "run",
+    "v": "evolution",
+    "c": "consultation",
+    "x": "set-aside stream",
+}
 MAX_SHOWN = 4000
 
 
@@ -21,23 +30,36 @@ MAX_SHOWN = 4000
 @click.argument("episode")
 @options.common
 def command(episode: str, log: Path, as_json: bool) -> int:
-    """Show the events of EPISODE. The id of a run or of an evolution shows that stream instead."""
+    """Show the events of EPISODE, or of a fork. The id of a run or of an evolution shows that stream instead."""
     with LogReader(log) as reader:
         letter = episode.strip()[:1].lower()
         letter = letter if letter in _KINDS else "e"
-        entries = reader.entries(reader.find(episode, letter, _KINDS[letter]))
+        stream = reader.find(episode, letter, _KINDS[letter])
+        entries = reader.entries(stream)
+        steps = steps_of([entry.event for entry in entries])
+        step_of = {seq: step.number for step in steps for seq in range(step.first, step.last + 1)}
         if as_json:
             say_json(
                 [
                     {**msgspec.to_builtins(entry.event), "seq": entry.seq, "hash": entry.hash}
+                    | ({"step": step_of[entry.seq]} if entry.seq in step_of else {})
                     for entry in entries
                 ]
             )
             return DONE
         rows = [
-            [entry.seq, entry.event.type, _shortened(_in_words(entry.event, reader))] for entry in entries
+            [seq, step_of.get(seq, ""), event.type, _shortened(_in_words(event, reader))]
+            for seq, event, _ in entries
         ]
-    say_table(["#", "event", "content"], rows, wrap="content")
+        forks = forks_of(reader, stream)
+    say_table(["#", "step", "event", "content"], rows, wrap="content")
+    if forks:
+        say("Forks:")
+        for fork in forks[:MAX_LISTED]:
+            changed = [f"{fork.side} side", fork.model, fork.harness, *["patched"] * fork.patched]
+            say(f"  {fork.id}  at step {fork.step}, {', '.join(changed)}: {fork.status}")
+        if len(forks) > MAX_LISTED:
+            say(f"  ... and {len(forks) - MAX_LISTED:,} more.")
     if any(
         isinstance(entry.event, events.Replied) and is_simulated(entry.event.reply.served_by)
         for entry in entries
@@ -54,7 +76,8 @@ def _shortened(text: str) -> str:
 def _in_words(event: events.Event, reader: LogReader) -> str:
     match event:
         case events.Started(spec=spec):
-            return f"{spec.pair}, {spec.side} side, trial {spec.trial}"
+            origin = f", forked from {spec.fork.parent} at step {spec.fork.step}" if spec.fork else ""
+            return f"{spec.pair}, {spec.side} side, trial {spec.trial}{origin}"
         case events.Patched(cause=cause, patch=patch):
             return f"by the {cause}: {to_text(patch)}"
         case events.Briefed(system=system, request=request):
@@ -70,6 +93,8 @@ def _in_words(event: events.Event, reader: LogReader) -> str:
             return ToolMessage(call, result, notes).text
         case events.SentBack(call=call, note=note):
             return f"{call.name}: {note.text}"
+        case events.Graded(status=status, verdict=verdict) if not verdict.judged:
+            return f"{status}: not judged: {'; '.join(verdict.reasons)}"
         case events.Graded(status=status, verdict=verdict):
             return f"{status}: " + (
                 "passed" if verdict.passed else f"{verdict.failure}: {'; '.join(verdict.reasons)}"

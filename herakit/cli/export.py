@@ -1,0 +1,122 @@
+"""`herakit export`."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import click
+
+from herakit.cli import DONE, INCOMPLETE, options
+from herakit.cli.output import say, say_json, warn
+from herakit.engine.errors import InputError
+from herakit.engine.log.reader import LogReader
+from herakit.engine.plans import RunPlan, Side
+from herakit.replay.chat_export import ChatLines
+from herakit.replay.lookup import LoggedEpisode, find_episode
+
+
+@click.command()
+@click.argument("sources", metavar="[RUN|EPISODE]...", nargs=-1)
+@click.option("--out", type=click.Path(path_type=Path), required=True, help="The JSONL file to write.")
+@options.sides
+@click.option("--passed", is_flag=True, help="Only those that passed.")
+@click.option("--failed", is_flag=True, help="Only those that failed.")
+@options.common
+def command(
+    *,
+    sources: tuple[str, ...],
+    out: Path,
+    sides: tuple[Side, ...],
+    passed: bool,
+    failed: bool,
+    log: Path,
+    as_json: bool,
+) -> int:
+    """Write the finished episodes of each RUN (by default the latest) as chat messages with their verdicts."""
+    if passed and failed:
+        raise InputError("No episode has both --passed and --failed. Give neither to export all.")
+    with LogReader(log) as reader, reader.pinned():
+        _check_target(out, log)
+        found = [_source(reader, source) for source in sources or ["latest"]]
+        export = _Export(reader, sides, passed if passed or failed else None)
+        _write_lines(out, export.lines(found))
+    if as_json:
+        counts = {"episodes": export.written, "unfinished": export.unfinished}
+        say_json({"out": str(out), **counts, "simulated": export.simulated > 0})
+    else:
+        marked = f" ({export.simulated:,} simulated)" if export.simulated else ""
+        say(f"Wrote {export.written:,} episode{'s' * (export.written != 1)}{marked} to {out}.")
+    if export.unfinished:
+        warn(f"Left out for want of a verdict: {export.unfinished:,}. Resume, and export again.")
+    return INCOMPLETE if export.unfinished else DONE
+
+
+def _source(reader: LogReader, given: str) -> RunPlan | LoggedEpisode:
+    return find_episode(reader, given) if given.strip()[:1].lower() in ("e", "f", "x") else reader.plan(given)
+
+
+@dataclass
+class _Export:
+    reader: LogReader
+    sides: tuple[Side, ...]
+    passed: bool | None
+    written: int = 0
+    simulated: int = 0
+    unfinished: int = 0
+    _seen: set[str] = field(default_factory=set)
+
+    def lines(self, sources: Sequence[RunPlan | LoggedEpisode]) -> Iterator[str]:
+        chat = ChatLines(self.reader)
+        for source in sources:
+            # Runs share episodes, and each is written once.
+            for episode in self._episodes(source, remember=len(sources) > 1):
+                heading = episode.heading
+                if episode.graded is None:
+                    self.unfinished += 1
+                elif self.passed is None or (heading.verdict and heading.verdict.passed == self.passed):
+                    self.written += 1
+                    self.simulated += heading.simulated
+                    yield chat.line(episode)
+
+    def _episodes(self, source: RunPlan | LoggedEpisode, *, remember: bool) -> Iterator[LoggedEpisode]:
+        if isinstance(source, LoggedEpisode):
+            plan, listed = source.plan, iter([(source.id, source.pair, source.spec)])
+        else:
+            plan, listed = source, ((spec.id, pair, spec) for pair, spec in source.episodes())
+        for stream, pair, spec in listed:
+            if spec.side in self.sides and stream not in self._seen:
+                if remember:
+                    self._seen.add(stream)
+                yield LoggedEpisode(stream, spec, self.reader.entries(stream), plan, pair)
+
+
+def _check_target(out: Path, log: Path) -> None:
+    try:
+        if out.exists() and not out.is_file():
+            raise InputError(f"--out: {out} is not an ordinary file. Name one, such as episodes.jsonl.")
+        is_database = False
+        if out.exists():
+            with out.open("rb") as file:
+                is_database = file.read(15) == b"SQLite format 3"
+        beside = {f"{log.resolve()}{suffix}" for suffix in ("-wal", "-shm", ".lock")}
+        if is_database or str(out.resolve()) in beside:
+            raise InputError(f"--out: {out} belongs to a log, which would be lost. Name another file.")
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}.") from error
+
+
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Replace the file in one step, so that a kill or a full disk leaves the old content or the new."""
+    target = path.resolve()
+    scratch = target.with_name(f".{target.name[:100]}.{os.getpid()}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with scratch.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(f"{line}\n" for line in lines)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
