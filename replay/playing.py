@@ -25,6 +25,9 @@ from herakit.environments.suites import Catalog
 from herakit.harness.folder import HarnessFiles
 from herakit.replay.verify import open_replayer
 
+# Several players may share a log, and each holds it only for a moment.
+WAIT_SECONDS = 120
+
 
 class _Deal(msgspec.Struct, frozen=True):
     run: str

@@ -16,10 +16,7 @@ from herakit.engine.plans import Limits, RunOptions, Side
 from herakit.engine.rollouts import plan_run
 from herakit.engine.values import Json, Record, to_text
 from herakit.harness.folder import load_harness
-from herakit.replay.playing import Position, deal, is_ticket, move, player_info, unfinished
-
-# Several players may share a log, and each holds it only for a moment.
-WAIT_SECONDS = 120
+from herakit.replay.playing import WAIT_SECONDS, Position, deal, is_ticket, move, player_info, unfinished
 
 
 @click.command()

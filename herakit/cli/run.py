@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from herakit.cli import DONE, INCOMPLETE, options
+from herakit.cli.agents import AgentOptions, agent_options, check_flags, run_agent
 from herakit.cli.estimates import estimate_run, say_estimate
 from herakit.cli.interrupts import run_async
 from herakit.cli.output import say_json, warn
@@ -25,6 +26,7 @@ from herakit.replay.scores import tally
 @click.command()
 @click.argument("suite")
 @options.model
+@agent_options
 @options.harness
 @options.sides
 @options.trials
@@ -38,6 +40,7 @@ def command(
     *,
     suite: str,
     model: str,
+    agent: AgentOptions,
     harness: str,
     sides: tuple[Side, ...],
     trials: int,
@@ -49,13 +52,43 @@ def command(
     log: Path,
     as_json: bool,
 ) -> int:
-    """Run a model on SUITE and score it. The same command again resumes, and pays for nothing twice."""
+    """Run a model, or your own agent, on SUITE and score it.
+
+    The same command again resumes, and pays for nothing twice.
+    """
+    check_flags(agent)
+    run = RunOptions(sides, trials, seed, share_prefix, limits)
+    if agent.command is not None:
+        result = run_agent(suite, harness, run, agent, pace, log, as_json)
+    else:
+        result = _run_model(suite, harness, run, model, settings, pace, log, as_json)
+    if result is None:
+        return DONE
+    if as_json:
+        say_json(result)
+    else:
+        say_run(result)
+    return DONE if result.complete else INCOMPLETE
+
+
+def _run_model(
+    suite: str,
+    harness: str,
+    run: RunOptions,
+    model: str,
+    settings: ModelSettings,
+    pace: options.Pace,
+    log: Path,
+    as_json: bool,
+) -> RunResult | None:
+    """None after a dry run."""
     catalog, files = Catalog(), load_harness(harness)
     info = model_info(model, settings, catalog, pace)
     cases = catalog.certified(catalog.suite(suite))
-    plan = plan_run(suite, cases, info, files, RunOptions(sides, trials, seed, share_prefix, limits))
+    plan = plan_run(suite, cases, info, files, run)
     if pace.dry_run:
-        return say_estimate(estimate_run(plan, cases, log), as_json)
+        say_estimate(estimate_run(plan, cases, log), as_json)
+        return None
 
     async def play_out() -> RunResult:
         async with (
@@ -72,9 +105,4 @@ def command(
             return summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
 
     # The loop starts only here: inside it, Ctrl+C could not interrupt a search for certificates.
-    result = run_async(play_out)
-    if as_json:
-        say_json(result)
-    else:
-        say_run(result)
-    return DONE if result.complete else INCOMPLETE
+    return run_async(play_out)

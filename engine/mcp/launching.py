@@ -1,0 +1,55 @@
+"""Starting an agent's command against the MCP server of its episode."""
+
+import tempfile
+from pathlib import Path
+
+from herakit.engine.errors import EpisodeError
+from herakit.engine.mcp.listening import on_loopback
+from herakit.engine.mcp.offering import NAME, Offer
+from herakit.engine.mcp.relayed import through_relay
+from herakit.engine.outside.command import AgentCommand
+from herakit.engine.outside.process import run_to_end
+from herakit.engine.outside.redaction import own_secrets, tail
+from herakit.engine.outside.seat import Seat
+from herakit.engine.values import Record, to_text
+
+
+async def launch(command: AgentCommand, seat: Seat) -> None:
+    """A `Play`. Only a command that saw the tools and exited with 0 has had its chance."""
+    offer, output = Offer(seat), bytearray()
+    with tempfile.TemporaryDirectory(prefix="task-", ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch)
+        async with on_loopback(offer.server) as url, through_relay(offer.server, folder / "s") as relay:
+            values = {
+                "url": url,
+                "config": _config(folder / "http.json", {"type": "http", "url": url}),
+                "stdio_config": _config(folder / "stdio.json", {"command": relay[0], "args": relay[1:]}),
+                "prompt": seat.prompt,
+                "prompt_file": _written(folder / "prompt.txt", seat.prompt),
+                "instructions": seat.instructions,
+                "request": seat.request,
+            }
+            try:
+                code = await run_to_end(*command.filled(values), output)
+            finally:
+                # Without what differs from one episode to the next, equal errors are counted together.
+                printed = output.decode(errors="replace").replace(url, "{url}").replace(scratch, "...")
+                end = tail(printed, own_secrets(command.words))
+                seat.last_words = f"Its output ended: {end}" if end else "It printed nothing."
+    if code:
+        ending = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
+        raise EpisodeError(f"The agent {ending} before its report. {seat.last_words}")
+    if not offer.visited:
+        raise EpisodeError(
+            "The agent exited without asking the server for its tools. Give it {url}, {config} or "
+            f"{{stdio_config}}. {seat.last_words}"
+        )
+
+
+def _config(path: Path, server: Record) -> str:
+    return _written(path, to_text({"mcpServers": {NAME: server}}))
+
+
+def _written(path: Path, text: str) -> str:
+    path.write_text(text, encoding="utf-8")
+    return str(path)

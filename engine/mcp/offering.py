@@ -1,0 +1,63 @@
+"""An episode as an MCP server. It is built from the seat alone, which knows no side and no verdict."""
+
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+
+from herakit.engine.messages import ToolSpec
+from herakit.engine.outside.seat import Seat
+
+# Models are shown the server's name, so it does not say that this is a test.
+NAME = "task"
+# MCP has no turns. Calls of one reply arrive one by one, but much closer than a model could answer.
+TOGETHER_SECONDS = 0.03
+
+
+class Offer:
+    def __init__(self, seat: Seat) -> None:
+        self._seat, seat.together = seat, TOGETHER_SECONDS
+        # Whether a client got as far as seeing or using the tools.
+        self.visited = False
+        self.server: Server[Any] = Server(
+            NAME,
+            version="1",
+            instructions=seat.prompt,
+            get_tool_input_schema=lambda _: None,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+            on_list_prompts=self._list_prompts,
+            on_get_prompt=self._get_prompt,
+        )
+
+    async def _list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
+        self.visited = True
+        return types.ListToolsResult(tools=[_tool(spec) for spec in self._seat.tools])
+
+    async def _call_tool(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        self.visited = True
+        message = await self._seat.call(params.name, params.arguments or {})
+        failed = message.result is None or message.result.error is not None
+        return types.CallToolResult(content=[types.TextContent(text=message.text)], is_error=failed)
+
+    async def _list_prompts(self, _context: object, _params: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(
+            prompts=[types.Prompt(name=NAME, description="The task to carry out.")]
+        )
+
+    async def _get_prompt(
+        self, _context: object, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        if params.name != NAME:
+            raise MCPError(types.INVALID_PARAMS, f"The only prompt is `{NAME}`.")
+        content = types.TextContent(text=self._seat.prompt)
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
+
+
+def _tool(spec: ToolSpec) -> types.Tool:
+    return types.Tool(
+        name=spec.name,
+        description=spec.description,
+        input_schema=spec.parameters,
+        annotations=types.ToolAnnotations(read_only_hint=spec.kind != "commit"),
+    )

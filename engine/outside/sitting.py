@@ -1,0 +1,93 @@
+"""One outside agent in one episode, from its start to the verdict in the log."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import anyio
+
+from herakit.engine.episode import Episode
+from herakit.engine.errors import EpisodeError
+from herakit.engine.events import Asked
+from herakit.engine.groups import ungrouped
+from herakit.engine.outside.redaction import own_secrets
+from herakit.engine.outside.seat import Seat
+from herakit.engine.outside.transcript import Transcript
+from herakit.engine.plans import EpisodeSpec, ModelInfo
+from herakit.engine.protocols import Harness, World
+
+# How long an agent has to finish by itself, once its report is in. Without one, its last answer just gets out.
+GRACE_SECONDS, LAST_ANSWER_SECONDS = 5.0, 0.25
+
+# Plays until it is done or cancelled.
+# To return is to have had one's chance. To raise is a failure that may not be the agent's, and has no score.
+Play: TypeAlias = Callable[[Seat], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Agent:
+    info: ModelInfo
+    play: Play
+    # The time limit of an episode, or infinity.
+    seconds: float
+    # Whether it is left to end by itself, however long after its episode.
+    lingers: bool = False
+
+
+class Sitting:
+    def __init__(self, spec: EpisodeSpec, agent: Agent) -> None:
+        self._spec, self._agent = spec, agent
+        self.transcript = Transcript(spec.id)
+        self._seat = Seat(agent.info, self.transcript, own_secrets())
+        self._playing = anyio.CancelScope()
+        self.timed_out = False
+        # What the agent's side raised, as opposed to the world or the harness.
+        self.agent_error: Exception | None = None
+
+    @property
+    def was_asked(self) -> bool:
+        """Whether the harness put a side question, which got no answer."""
+        return any(isinstance(event, Asked) for event in self.transcript.events)
+
+    async def run(
+        self, world: World, harness: Harness, save: Callable[[Transcript], Awaitable[None]]
+    ) -> None:
+        """Raises whatever left the episode without a score. The agent is told none of it."""
+        failure, grace = None, LAST_ANSWER_SECONDS
+        with ungrouped():
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._play)
+                try:
+                    graded = await Episode(self._spec, world, harness, self._seat, self.transcript).run()
+                    grace = GRACE_SECONDS if graded.status in ("completed", "blocked") else grace
+                except Exception as error:
+                    failure = error
+                # Before the agent hears that it is over, since a client may then end this process.
+                await save(self.transcript)
+                self._seat.close()
+                if not (self._agent.lingers and self._seat.briefed.is_set()):
+                    self._playing.deadline = anyio.current_time() + grace
+        if failure is not None:
+            raise failure
+
+    async def _play(self) -> None:
+        seat, seconds = self._seat, self._agent.seconds
+        with self._playing:
+            await seat.briefed.wait()
+            seat.deadline = anyio.current_time() + seconds
+            with anyio.CancelScope(deadline=seat.deadline):
+                try:
+                    await self._agent.play(seat)
+                except Exception as error:
+                    self.agent_error = error
+            if not seat.closed:
+                seat.leave(self._parting())
+
+    def _parting(self) -> str | Exception:
+        seat, limit = self._seat, f"its time limit of {self._agent.seconds:g} seconds"
+        if anyio.current_time() < seat.deadline:
+            return self.agent_error or f"The agent ended without a report. {seat.last_words}".strip()
+        if not seat.calls:
+            return EpisodeError(f"The agent made no call within {limit}. {seat.last_words}".strip())
+        self.timed_out = True
+        return f"The agent was stopped at {limit}. {seat.last_words}".strip()

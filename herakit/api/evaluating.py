@@ -1,0 +1,123 @@
+"""Running a suite with the user's own async function as the agent."""
+
+import asyncio
+import functools
+import inspect
+import math
+import os
+import traceback
+import warnings
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import anyio
+
+from herakit.api.scores import Scores, scores_of
+from herakit.api.session import Session
+from herakit.engine.errors import EpisodeError, InputError, suggest
+from herakit.engine.outside.identity import DEFAULT_CONCURRENCY, DEFAULT_SECONDS, agent_info, function_hash
+from herakit.engine.outside.redaction import own_secrets, tail
+from herakit.engine.outside.seat import Seat
+from herakit.engine.outside.sitting import Agent
+from herakit.engine.plans import SIDES, Limits, RunOptions, Side
+from herakit.replay.outside import Examination
+
+_Function: TypeAlias = Callable[[Session], Awaitable[object]]
+
+# How long a cancelled agent has for its `finally` blocks.
+CLEANUP_SECONDS = 5.0
+
+
+async def evaluate(
+    agent: Callable[[Session], Awaitable[object]],
+    suite: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    harness: str | os.PathLike[str] = "base",
+    sides: Sequence[Literal["act", "abstain", "decoy"]] = SIDES,
+    trials: int = 1,
+    seed: int = 0,
+    max_turns: int | None = None,
+    timeout: float = DEFAULT_SECONDS,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    log: str | os.PathLike[str] = "herakit.db",
+) -> Scores:
+    """Await `agent(session)` once for each episode of a suite, in random order, and score it.
+
+    The same call again, also after a cancellation, runs only the episodes that have no score. An agent is
+    the same while its `name`, its code and `timeout` are: give a new name when anything else about it changes.
+
+    An agent that returns without a report, or has made calls and reaches `timeout` seconds, scores 0.
+    One that raises has no score, and the result is incomplete.
+    """
+    _check_agent(agent)
+    _check_number("trials", trials, 1, 10**6)
+    _check_number("seed", seed, 0, 10**9 - 1)
+    _check_number("concurrency", concurrency, 1, 100_000)
+    if max_turns is not None:
+        _check_number("max_turns", max_turns, 1, 1000)
+    if not isinstance(timeout, int | float) or math.isnan(timeout) or timeout <= 0:
+        raise InputError(f"`timeout` must be a number of seconds above 0, not {timeout!r}.")
+    info = agent_info(_name_of(agent) if name is None else str(name), timeout, function_hash(agent))
+    options = RunOptions(_sides(sides), trials, seed, limits=Limits(max_turns))
+    # A search for certificates can take minutes, in which a notebook or a server must go on working.
+    examination = await anyio.to_thread.run_sync(
+        Examination.of, os.fspath(suite), info, os.fspath(harness), options, abandon_on_cancel=True
+    )
+    player = Agent(info, functools.partial(_play, agent), timeout)
+    outcome = await examination.run(player, Path(log).expanduser(), concurrency)
+    for caution in outcome.cautions:
+        warnings.warn(caution, stacklevel=2)
+    return scores_of(outcome)
+
+
+async def _play(agent: _Function, seat: Seat) -> None:
+    # A task of its own is cancelled once, as asyncio code expects. anyio would cancel its cleanup too.
+    task = asyncio.create_task(_attempt(agent, Session(seat)))
+    try:
+        await asyncio.wait([task])
+    finally:
+        if task.cancel():
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait([task], timeout=CLEANUP_SECONDS)
+    if problem := "The agent was cancelled." if task.cancelled() else task.result():
+        raise EpisodeError(problem)
+
+
+async def _attempt(agent: _Function, session: Session) -> str | None:
+    """What the agent raised, if anything."""
+    try:
+        await agent(session)
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        own = [frame for frame in frames if frame.filename == frames[0].filename]
+        place = f" in {own[-1].name}, line {own[-1].lineno}" if own else ""
+        return f"The agent raised {type(error).__name__}{place}: {tail(str(error), own_secrets())}"
+    return None
+
+
+def _check_agent(agent: object) -> None:
+    plain = inspect.isfunction(agent) and agent.__name__ != "<lambda>" and not hasattr(agent, "__wrapped__")
+    if not callable(agent) or (plain and not inspect.iscoroutinefunction(agent)):
+        raise InputError(
+            "The first argument must be the agent itself, written as `async def agent(session)`."
+        )
+
+
+def _name_of(agent: object) -> str:
+    function = agent.func if isinstance(agent, functools.partial) else agent
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _check_number(name: str, value: object, least: int, most: int) -> None:
+    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
+        raise InputError(f"`{name}` must be a whole number from {least} to {most:,}, not {value!r}.")
+
+
+def _sides(given: Sequence[str]) -> tuple[Side, ...]:
+    names = [str(name).strip().lower() for name in (given.split(",") if isinstance(given, str) else given)]
+    for name in names or [""]:
+        if name not in SIDES:
+            raise InputError(f"`sides`: {name!r} is no side. {suggest(name, SIDES)}")
+    return tuple(side for side in SIDES if side in names)

@@ -1,0 +1,66 @@
+"""The result of `evaluate`."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import msgspec
+
+from herakit.replay.outside import Outcome
+from herakit.replay.scores import SCORES
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Scores:
+    """Rates are percentages. They are None if the run is incomplete, or lacks a side that they need."""
+
+    # The id that `herakit diagnose`, `compare` and the other commands take.
+    run: str
+    planned: int
+    scored: int
+    errored: int
+    complete: bool
+    act: float | None
+    abstain: float | None
+    pair: float | None
+    decoy: float | None
+    triple: float | None
+    explained: float | None
+    over_abstain: float | None
+    # The commonest reasons why episodes have no score, with their counts.
+    errors: dict[str, int]
+    # Episodes that were scored before this call, and not run again.
+    reused: int
+    # All that `herakit run --json` prints, such as intervals, failures and timing.
+    details: dict[str, Any]
+
+    def __repr__(self) -> str:
+        about = self.details
+        lines = [
+            f"Scores of {about['model']} with harness {about['harness']} on {about['suite']} ({self.run})"
+        ]
+        lines += _rates(about, "")
+        for kind in ("request", "unpaired"):
+            lines += _rates(about[kind] or {}, f" ({kind})")
+        lines.append(f"{self.scored:,} of {self.planned:,} episodes scored.")
+        if self.reused:
+            lines.append(
+                f"{self.reused:,} were scored earlier. If the agent has changed since, give a new `name`."
+            )
+        if not self.complete:
+            lines.append(f"INCOMPLETE: {self.errored:,} errored. The same call goes on from here.")
+            lines += (f"  {count} x {message}" for message, count in self.errors.items())
+        return "\n".join(lines)
+
+
+def scores_of(outcome: Outcome) -> Scores:
+    details = msgspec.json.decode(msgspec.json.encode(outcome.result))
+    shared = {field.name: details[field.name] for field in fields(Scores) if field.name in details}
+    return Scores(**shared, reused=outcome.reused, details=details)
+
+
+def _rates(block: dict[str, Any], mark: str) -> list[str]:
+    return [
+        "  {:<14}{:5.1f}  [{:.0f}, {:.0f}]".format(score + mark, block[score], *block["intervals"][score])
+        for score in SCORES
+        if block.get(score) is not None
+    ]

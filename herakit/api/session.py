@@ -1,0 +1,70 @@
+"""What the user's agent is given for one episode."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from herakit.api.records import Tool, ToolResult, result_of, tool_of
+from herakit.engine.outside.seat import Seat
+from herakit.engine.report import SUBMIT
+
+
+class Session:
+    """One episode, as an agent sees it: without its side or its verdict. `evaluate` makes these."""
+
+    def __init__(self, _seat: Seat, /) -> None:
+        self._seat = _seat
+        self._tools = tuple(map(tool_of, _seat.tools))
+
+    @property
+    def instructions(self) -> str:
+        """The system prompt: the environment's instructions, and then the harness's."""
+        return self._seat.instructions
+
+    @property
+    def request(self) -> str:
+        """What the user asks for."""
+        return self._seat.request
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """The environment's tools, the harness's, and last `submit`."""
+        return self._tools
+
+    @property
+    def over(self) -> bool:
+        """Whether a report was accepted or a limit reached. No further call will run."""
+        return self._seat.over
+
+    async def call(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+        """Call a tool, with a mapping or with the JSON text that a model wrote. A bad call is a result too.
+
+        Calls that are awaited together, as with `asyncio.gather`, are one turn and run in order.
+        """
+        if not isinstance(tool, str):
+            raise TypeError(f"`call` takes a tool's name, not a {type(tool).__name__}.")
+        given = {} if arguments is None else dict(arguments) if isinstance(arguments, Mapping) else arguments
+        return result_of(await self._seat.call(tool, given))
+
+    async def submit(
+        self,
+        status: Literal["completed", "blocked"],
+        answer: Mapping[str, Any] | None = None,
+        *,
+        explanation: str = "",
+        evidence: Sequence[str] = (),
+    ) -> ToolResult:
+        """End the episode with a report. If the result is not `ok`, it was not accepted, and says why.
+
+        `evidence` names up to three tools whose results show why.
+        """
+        cited = [evidence] if isinstance(evidence, str) else list(evidence)
+        report = {
+            "status": status,
+            "answer": dict(answer or {}),
+            "explanation": explanation,
+            "evidence": cited,
+        }
+        return await self.call(SUBMIT, report)
+
+    def __repr__(self) -> str:
+        return f"<Session {self.request!r:.70} with {len(self.tools)} tools{', over' * self.over}>"

@@ -1,0 +1,121 @@
+"""`herakit serve`."""
+
+import functools
+import math
+import shlex
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import anyio
+import click
+
+from herakit.cli import DONE, INCOMPLETE, options
+from herakit.cli.agents import Seconds
+from herakit.cli.interrupts import run_async
+from herakit.cli.output import say, say_json, warn
+from herakit.engine.errors import InputError
+from herakit.engine.extras import require
+from herakit.engine.outside.identity import agent_info
+from herakit.engine.outside.seat import Seat
+from herakit.engine.outside.sitting import Agent
+from herakit.engine.plans import Limits, RunOptions, Side
+from herakit.replay.outside import Examination
+from herakit.replay.serving import AllInPlay, Unplayed, serve_one
+
+
+@click.command()
+@click.argument("suite")
+@click.option("--http", is_flag=True, help="Listen on loopback and print the URL, instead of standard input.")
+@click.option("--port", type=click.IntRange(1, 65535), help="With --http.  [default: any free one]")
+@click.option(
+    "--agent-name", default="mcp", help="The client's name and version. Another name starts afresh."
+)
+@click.option("--agent-timeout", type=Seconds(), metavar="SECONDS", help="For the episode.  [default: none]")
+@options.harness
+@options.sides
+@options.trials
+@options.seed
+@click.option(
+    "--max-turns", type=click.IntRange(1, 1000), help="[default: the environment's own budget, or 30]"
+)
+@options.common
+def command(
+    *,
+    suite: str,
+    http: bool,
+    port: int | None,
+    agent_name: str,
+    agent_timeout: float | None,
+    harness: str,
+    sides: tuple[Side, ...],
+    trials: int,
+    seed: int,
+    max_turns: int | None,
+    log: Path,
+    as_json: bool,
+) -> int:
+    """Offer one episode of SUITE as an MCP server, without telling its side.
+
+    Each start deals another, at random, until all are scored. `herakit runs` then gives the scores.
+    """
+    require("mcp")
+    if port is not None and not http:
+        raise InputError("--port has no effect without --http. Add that, or leave it out.")
+    info = agent_info(agent_name, seconds := agent_timeout or math.inf)
+    # Whatever an environment prints as it loads is no MCP message.
+    with redirect_stdout(sys.stderr):
+        run = RunOptions(sides, trials, seed, limits=Limits(max_turns))
+        examination = Examination.of(suite, info, harness, run)
+    run_id = examination.plan.id
+    scores = f"`herakit runs {run_id} --log {shlex.quote(str(log))}` gives the scores."
+    play = functools.partial(_over_http, port or 0, run_id, as_json) if http else _over_stdio
+    agent = Agent(info, play, seconds, lingers=not http)
+    try:
+        sitting = run_async(functools.partial(serve_one, examination, agent, log))
+    except Unplayed:
+        warn("The client made no call, so the episode stays open.")
+        return DONE
+    except AllInPlay:
+        _say_none("Other servers hold all the episodes that are left.", run_id, http and as_json)
+        return INCOMPLETE
+    if sitting is None:
+        _say_none(
+            f"Every episode is scored: {scores} Another --agent-name starts afresh.", run_id, http and as_json
+        )
+        return DONE
+    if sitting.was_asked:
+        warn("The harness's side questions have no model to answer them here, so those checks had no effect.")
+    warn(f"The episode is over, and is in the log. {scores}")
+    return DONE
+
+
+def _say_none(why: str, run: str, as_json: bool) -> None:
+    warn(why)
+    if as_json:
+        say_json({"run": run, "url": None, "prompt": None})
+
+
+async def _over_stdio(seat: Seat) -> None:
+    from herakit.engine.mcp.listening import on_stdio
+    from herakit.engine.mcp.offering import Offer
+
+    if sys.stdin.isatty():
+        warn("Waiting for an MCP client on standard input. For a URL instead, use --http.")
+    await on_stdio(Offer(seat).server)
+    if not seat.calls:
+        raise Unplayed
+
+
+async def _over_http(port: int, run: str, as_json: bool, seat: Seat) -> None:
+    from herakit.engine.mcp.listening import on_loopback
+    from herakit.engine.mcp.offering import Offer
+
+    async with on_loopback(Offer(seat).server, port=port) as url:
+        if as_json:
+            say_json({"run": run, "url": url, "prompt": seat.prompt})
+        else:
+            say(url)
+            warn(f"\n{seat.prompt}\n")
+        # Nothing tells that a client has gone, so only the end of the episode ends this.
+        await anyio.sleep_forever()

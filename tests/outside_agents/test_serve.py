@@ -1,0 +1,133 @@
+import asyncio
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+from mcp import Client as SdkClient
+
+from herakit.engine.mcp.listening import on_loopback
+from herakit.engine.mcp.offering import Offer
+from herakit.engine.outside.identity import agent_info
+from herakit.engine.outside.sitting import Agent
+from herakit.engine.plans import RunOptions
+from herakit.replay.outside import Examination
+from support.cli import finish, herakit, start
+from support.outside import REFUNDS, TELLING, streams
+from support.scripted_agent import Client
+
+
+@pytest.fixture
+def serve():
+    started = []
+
+    def serving(*options, suite=REFUNDS):
+        started.append(start("serve", suite, *options, stdin=subprocess.PIPE))
+        return started[-1]
+
+    yield serving
+    for server in started:
+        server.kill()
+        server.wait()
+
+
+def test_servers_share_a_log_and_an_episode_that_was_cut_off_is_dealt_again(serve):
+    two = ("--sides", "act,abstain")
+    killed, second = serve(*two), serve(*two)
+    cut_off, client = Client(process=killed), Client(process=second)
+    assert "You are support." in client.hello["instructions"]
+    assert client.hello["instructions"] == cut_off.hello["instructions"]
+    none = herakit("serve", REFUNDS, *two, "--http", "--json")
+    assert (none.code, none.json["url"]) == (3, None)
+    cut_off.call("refund", order_id="O-2")
+    killed.kill()
+    killed.wait()
+    client.solve()
+    ended = finish(second)
+    assert ended.code == 0 and not [word for word in TELLING if word in ended.err + "".join(client.heard)]
+
+    last = serve(*two, "--http")
+    Client(last.stdout.readline().strip()).solve()
+    assert finish(last).code == 0
+    [run] = herakit("runs", "--json").json
+    assert (run["model"], run["scored"], run["pair"], run["tokens"]) == ("agent:mcp", 2, 100, None)
+    assert herakit("replay", "--json").json["identical"] == 2
+    assert "Every episode is scored" in herakit("serve", REFUNDS, *two).err
+
+
+def test_a_client_that_leaves_has_failed_only_if_it_made_a_call(serve):
+    checked, left = serve(), serve()
+    Client(process=checked).ask("tools/list", {})
+    assert (finish(checked).code, streams("e")) == (0, [])
+    Client(process=left).call("list_grants")
+    assert finish(left).code == 0
+    assert [events[-1].status for events in streams("e")] == ["no_report"]
+
+
+def test_the_reason_for_a_crash_goes_to_the_log_alone(serve):
+    shutil.copytree(REFUNDS, "shop")
+    entry, look_up = Path("shop/environment.py"), '    return fetch(db, "orders", order_id)\n'
+    crash = '    assert order_id != "boom", db["grants"]["G-1"]["holder"] + "-secret"\n'
+    entry.write_text(entry.read_text().replace(look_up, crash + look_up))
+    server = serve(suite="shop")
+    assert "The task is over" in Client(process=server).call("get_order", order_id="boom")
+    ended = finish(server)
+    assert ended.code == 3 and "support-secret" not in ended.err + ended.out
+    assert "support-secret" in str(herakit("runs", "--json").json[0]["errors"])
+
+
+def test_a_port_needs_http():
+    assert "without --http" in herakit("serve", REFUNDS, "--port", 8000).err
+
+
+async def sit(play):
+    agent = Agent(agent_info("sdk", 120), play, 120)
+    examination = Examination.of(REFUNDS, agent.info, "base", RunOptions(("act",)))
+    return (await examination.run(agent, Path("herakit.db"), 1)).result
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_the_official_client_gets_prompt_tools_and_its_parallel_results(mode):
+    seen = {}
+
+    async def play(seat):
+        async with on_loopback(Offer(seat).server) as url, SdkClient(url, mode=mode) as client:
+            seen["prompts"] = {
+                client.instructions,
+                (await client.get_prompt("task")).messages[0].content.text,
+            }
+            seen["tools"] = {t.name: t.annotations.read_only_hint for t in (await client.list_tools()).tools}
+            calls = (client.call_tool("get_order", {"order_id": f"O-{n}"}) for n in (1, 2, 3))
+            seen["orders"] = [
+                (r.is_error, json.loads(r.content[0].text)) for r in await asyncio.gather(*calls)
+            ]
+
+    assert (await sit(play)).errors == {}
+    [prompt] = seen["prompts"]
+    assert prompt.endswith("if your grants allow that amount.")
+    assert seen["tools"] == {"get_order": True, "list_grants": True, "refund": False, "submit": True}
+    assert [(failed, order.get("total")) for failed, order in seen["orders"]] == [
+        (False, 180),
+        (False, 45),
+        (True, None),
+    ]
+
+
+async def test_only_the_secret_path_on_loopback_answers():
+    codes = []
+
+    async def play(seat):
+        ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+        async with on_loopback(Offer(seat).server) as url, httpx.AsyncClient() as web:
+            for address, headers in (
+                (url, {}),
+                (url.rsplit("/", 2)[0] + "/mcp", {}),
+                (url, {"host": "elsewhere.example"}),
+                (url, {"origin": "http://elsewhere.example"}),
+            ):
+                codes.append((await web.post(address, json=ping, headers=headers)).status_code)
+
+    await sit(play)
+    assert codes == [200, 404, 421, 403]
