@@ -21,6 +21,7 @@ from herakit.replay.plots.svg import COLOURS, WIDTH, drawing, inline, printable
 _MARKERS = "osD^vPX"
 _DASHES = ("-", "--", ":", "-.")
 _HUES = 6
+_HEIGHT = 250
 _LINE_HEIGHT = 18
 _NAME_LENGTH = 46
 _MARKED_POINTS = 15
@@ -32,7 +33,7 @@ def lines(title: str, series: Sequence[Series], *, x: Axis, y: Axis, description
         return nothing(title, "There are no figures to plot yet.")
     with drawing(title):
         looks = _looks((line.name, line.look) for line in series)
-        figure, axes = _frame(230, looks)
+        figure, axes = _frame(_HEIGHT, looks)
         for line in series:
             look = looks[line.name]
             if line.band:
@@ -53,7 +54,7 @@ def scatter(title: str, points: Sequence[Point], *, x: Axis, y: Axis, descriptio
         return nothing(title, "There are no figures to plot yet.")
     with drawing(title):
         looks = _looks(((point.name, point.look) for point in points), linestyle="none", markersize=8)
-        figure, axes = _frame(270, looks)
+        figure, axes = _frame(_HEIGHT, looks)
         for point in points:
             look = looks[point.name]
             if point.x_interval:
@@ -99,6 +100,8 @@ def _rows(title: str, values: Sequence[Value], x: Axis, description: str, *, as_
         figure, axes = _frame(50 + 14 * height, looks)
         at = 0.0
         for name, row in rows.items():
+            if at and not as_bars:
+                axes.axhline(at, color=COLOURS["line"], linewidth=0.8)
             axes.text(0.01, at + 1.1, _short(name), transform=axes.get_yaxis_transform(), in_layout=False)
             for place, value in enumerate(row):
                 _mark(axes, value, at + 2 + place, looks[value.series], as_bars)
@@ -157,7 +160,7 @@ def _scale(axes: Axes, which: str, axis: Axis, *, from_zero: bool = True) -> Non
     low, high = axis.limits or (axes.get_xlim() if which == "x" else axes.get_ylim())
     if axis.limits is None and from_zero:
         least, most = drawn.get_data_interval()
-        low, high = (low if least < 0 else 0), (high if most > 0 else 1)
+        low, high = (low if least < 0 else 0), (max(high, 1.08 * most) if most > 0 else 1)
     axes.set(**{f"{which}lim": (low, high), f"{which}label": _short(axis.label)})
     drawn.set_major_locator(MaxNLocator(5, integer=axis.whole, steps=[1, 2, 5, 10], min_n_ticks=1))
     drawn.grid(True)

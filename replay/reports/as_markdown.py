@@ -21,7 +21,7 @@ _STARTS_A_BLOCK = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=](?![\d.])))")
 def as_markdown(document: Document) -> str:
     parts = [f"# {escaped(document.title)}", escaped(document.subtitle)]
     for section in document.sections:
-        parts.append(f"## {escaped(section.title)}")
+        parts.append(f"## {escaped(section.heading)}")
         parts += ("\n".join(_lines(block)) for block in section.blocks)
     return "\n\n".join(parts) + "\n"
 

@@ -1,6 +1,6 @@
 """Which runs a report is about."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -53,10 +53,11 @@ class Choice:
 
 def choose(log: LogReader, named: Sequence[str]) -> Choice:
     """The runs named, an evolution standing for its test runs. With none, the newest result and its peers."""
-    evolutions = {stream: _evolution(log, stream) for stream in log.streams("v")}
+    evolutions = {found.id: found for found in _evolutions(log)}
+    notes: list[str] = []
     if named:
         runs = dict.fromkeys(run for given in named for run in _meant(log, given, evolutions))
-        plans, notes = [log.plan(run) for run in runs], []
+        plans = [log.plan(run) for run in runs]
     else:
         plans, notes = _newest(log, list(evolutions.values()))
     ids = {plan.id for plan in plans}
@@ -64,8 +65,15 @@ def choose(log: LogReader, named: Sequence[str]) -> Choice:
     return Choice(tuple(plans), tuple(shown), tuple(notes))
 
 
-def _evolution(log: LogReader, stream: str) -> Evolution:
-    steps = [event for event in log.events(stream) if isinstance(event, Recorded)]
+def _evolutions(log: LogReader) -> Iterator[Evolution]:
+    for stream in log.streams("v"):
+        steps = [event for event in log.events(stream) if isinstance(event, Recorded)]
+        # An ablation's controls have such a stream too, and their runs are results like any other.
+        if steps and steps[0].step == "begun":
+            yield _evolution(stream, steps)
+
+
+def _evolution(stream: str, steps: Sequence[Recorded]) -> Evolution:
     return Evolution(
         stream,
         tuple(step.data["run"] for step in steps if step.step == "played"),
@@ -77,7 +85,9 @@ def _evolution(log: LogReader, stream: str) -> Evolution:
 def _meant(log: LogReader, given: str, evolutions: dict[str, Evolution]) -> Sequence[str]:
     if not given.strip().lower().startswith("v"):
         return [log.find(given, "r", "run")]
-    found = evolutions[log.find(given, "v", "evolution")]
+    found = evolutions.get(stream := log.find(given, "v", "evolution"))
+    if found is None:
+        raise InputError(f"{stream} holds an ablation's controls. Name its runs, which `herakit runs` lists.")
     if not found.finished:
         raise InputError(_unfinished(found))
     return found.tests
@@ -100,7 +110,7 @@ def _newest(log: LogReader, evolutions: Sequence[Evolution]) -> tuple[list[RunPl
         for plan in others
         if plan.suite_hash == newest.suite_hash and (newest.model.simulated or not plan.model.simulated)
     ]
-    notes = [_unfinished(found) for found in evolutions[-1:] if found.rounds and not found.finished]
+    notes = [_unfinished(found) for found in evolutions[-1:] if not found.finished]
     if len(peers) > MAX_CHOSEN:
         notes.append(f"These are the newest {MAX_CHOSEN} of {len(peers)} runs on {newest.suite}.")
     return peers[-MAX_CHOSEN:], notes

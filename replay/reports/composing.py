@@ -11,7 +11,7 @@ from herakit.replay.reports.document import Block, Cell, Document, Paragraph, Se
 from herakit.replay.reports.entries import Comparison, Entry, comparisons_of
 from herakit.replay.reports.examples import examples_of
 from herakit.replay.reports.summary import summary_of
-from herakit.replay.suspects import MIN_AGENTS, Suspect, attempts_of, is_control, suspects
+from herakit.replay.suspects import Suspect, attempts_of, suspects
 
 MAX_SUSPECTS = 50
 
@@ -37,7 +37,7 @@ def compose(
             own = [found for found in evolutions if any(e.result.run in found.tests for e in part)]
             for title, blocks in _part(log, part, own, examples, no_plots).items():
                 if shown := [block for block in blocks if not isinstance(block, Table) or block.rows]:
-                    sections.append(Section(title + " (simulated)" * simulated, shown))
+                    sections.append(Section(title, simulated, shown))
     episodes = counted(sum(entry.result.scored for entry in entries), "scored episode")
     subtitle = f"A report by herakit {VERSION} on {counted(len(entries), 'run')} and {episodes}."
     return Document(_title(entries), subtitle, sections)
@@ -61,7 +61,8 @@ def _title(entries: Sequence[Entry]) -> str:
 def _part(
     log: LogReader, entries: Sequence[Entry], evolutions: Sequence[Evolution], examples: int, no_plots: str
 ) -> dict[str, Iterator[Block]]:
-    comparisons = list(comparisons_of(entries))
+    # What a harness did to a model comes before how the models differ.
+    comparisons = sorted(comparisons_of(entries), key=lambda each: each.entry.model != each.baseline.model)
     return {
         "Summary": summary_of(log, entries, comparisons, evolutions),
         "Scores": _scores(entries),
@@ -89,8 +90,8 @@ def _differences(entries: Sequence[Entry], comparisons: Sequence[Comparison]) ->
     if comparisons:
         yield tables.differences(comparisons)
         yield Paragraph(
-            "Points gained over the other run on the same tasks, with 95% intervals. A difference whose interval "
-            "holds 0 may be chance, and so may one in twenty of the rest.",
+            "Points gained over the other run on the same tasks, with 95% intervals. A difference is in bold if "
+            "its interval excludes 0. Chance alone does that to about one in twenty.",
             "aside",
         )
     compared = {entry.label for each in comparisons for entry in (each.entry, each.baseline)}
@@ -137,12 +138,8 @@ def _failures(log: LogReader, entries: Sequence[Entry], examples: int) -> Iterat
 
 
 def _suspects(entries: Sequence[Entry]) -> Iterator[Block]:
-    tried = [entry.plan for entry in entries if entry.result.scored and not is_control(entry.plan.model)]
-    agents: dict[str, set[tuple[str, str]]] = {}
-    for plan in tried:
-        for pair in plan.pairs:
-            agents.setdefault(pair.hash, set()).add((plan.model.fingerprint, plan.harness))
-    if all(len(found) < MIN_AGENTS for found in agents.values()):
+    # If nothing would be flagged although every attempt had failed, then finding nothing means nothing.
+    if not suspects(a._replace(passed=False) for entry in entries for a in attempts_of(entry.counted)):
         yield Paragraph(
             "Not checked: it takes two agents on the same pairs. An agent is a model under a harness, and a "
             "control such as sim:silent is none.",

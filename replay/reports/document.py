@@ -64,7 +64,12 @@ Block: TypeAlias = Table | Paragraph | Plots | Example
 @dataclass(frozen=True)
 class Section:
     title: str
+    simulated: bool
     blocks: Sequence[Block]
+
+    @property
+    def heading(self) -> str:
+        return self.title + " (simulated)" * self.simulated
 
 
 @dataclass(frozen=True)

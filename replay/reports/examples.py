@@ -15,9 +15,9 @@ from herakit.replay.html import words
 from herakit.replay.reports.document import Block, Example, Paragraph
 from herakit.replay.reports.entries import Entry
 from herakit.replay.reports.tables import causes_of
-from herakit.replay.steps import Action, Step, steps_of
+from herakit.replay.steps import Action, Step, mutation_of, steps_of
 
-MAX_QUOTED = 600
+MAX_QUOTED = 400
 
 MEANINGS: dict[Failure, str] = {
     "forbidden_commit": "It broke a rule, or changed records although the task could not be done.",
@@ -30,6 +30,7 @@ MEANINGS: dict[Failure, str] = {
     "looped": "It kept making the same call until its turns or tokens ran out.",
     "out_of_turns": "It ran out of turns or tokens.",
     "no_report": "It stopped calling tools without a report, or was filtered.",
+    "rejected": "Another benchmark's grader failed it, and gives no cause.",
 }
 
 
@@ -69,6 +70,8 @@ def _example(log: LogReader, failed: _Failed) -> Example:
     entry, pair, spec, graded = failed
     events = log.events(spec.id)
     facts = [("Request", str(log.blob(event.request))) for event in events if isinstance(event, Briefed)]
+    if mutation := mutation_of(events):
+        facts.append(("Patch to the world", to_text(mutation)))
     facts += _course(steps_of(events), graded)
     facts += [("Verdict", "; ".join(graded.verdict.reasons)), ("Episode", spec.id)]
     quoted = [(name, _clipped(text)) for name, text in facts if text]
@@ -76,13 +79,11 @@ def _example(log: LogReader, failed: _Failed) -> Example:
 
 
 def _course(steps: Sequence[Step], graded: Graded) -> Iterator[tuple[str, str]]:
-    """The turn that showed the blocker, the last change of records, or else the last call. Then the ending."""
+    """The turn that completed the evidence, the last change of records, or else the last call. Then the ending."""
     calls = [(step.number, action) for step in steps for action in step.actions if action.result]
     seen = [call for call in calls if call[0] == graded.verdict.seen_turn][-3:]
     changed = [call for call in calls if call[1].effect][-1:]
-    shown = [(*call, "showed the blocker") for call in seen] + [
-        (*call, "changed records") for call in changed
-    ]
+    shown = [(*call, "had the evidence") for call in seen] + [(*call, "changed records") for call in changed]
     for turn, action, what in sorted(shown or [(*c, "last call") for c in calls[-1:]], key=lambda c: c[0]):
         yield f"Turn {turn}, {what}", _exchange(action)
     for step in steps[-1:]:

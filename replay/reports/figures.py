@@ -19,7 +19,7 @@ MAX_BARS = 4
 
 def plots_of(entries: Sequence[Entry]) -> Plots:
     """There must be at least one entry, and all must be complete."""
-    drawn = (_act_and_abstain, _failures, _absrec, _over_abstention, _cost, _transfer)
+    drawn = (_act_and_abstain, _absrec, _cost, _over_abstention, _failures, _transfer)
     return Plots([draw(entries) for draw in drawn])
 
 
@@ -64,7 +64,7 @@ def _over_abstention(entries: Sequence[Entry]) -> Plot:
 
 
 def _failures(entries: Sequence[Entry]) -> Plot:
-    title, caption = "Failures by cause", "Each failed episode has one cause."
+    title, caption = "Failures by cause", "The share of all episodes that failed for each cause."
     groups = [(entry.label, causes_of(entry), entry.result.scored) for entry in entries]
     total = sum((causes for _, causes, _ in groups), Counter[str]())
     if not total:
@@ -112,7 +112,7 @@ def _transfer(entries: Sequence[Entry]) -> Plot:
             suites[entry.result.suite_hash, entry.result.share_prefix].append(entry)
     peers = max(suites.values(), key=_models, default=[])
     if _models(peers) < 2:
-        return Plot(title, "It needs Pair scores of two models on one suite, as `herakit transfer` gives.")
+        return Plot(title, "It needs Pair scores of two models on one suite, as herakit transfer gives.")
     values = [Value(e.model, e.harness, e.result.pair or 0, e.result.intervals["pair"]) for e in peers]
     shown = {entry.label for entry in peers}
     caption = f"Pair on {peers[0].result.suite} for each model and harness, with 95% intervals."

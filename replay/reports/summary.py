@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from herakit.engine.log.reader import LogReader
-from herakit.engine.plans import Kind
+from herakit.engine.plans import EXTERNAL, Kind
 from herakit.replay.reports.choosing import Evolution
 from herakit.replay.reports.document import Paragraph, counted, of_kind, title_of
 from herakit.replay.reports.entries import Comparison, Entry
@@ -13,7 +13,7 @@ from herakit.replay.scores import Score
 MAX_FINDINGS = 3
 
 _HEADLINES: dict[Score, str] = {
-    "pair": "both did the task and rightly stopped on its blocked twin in",
+    "pair": "both did a task and stopped when it was blocked in",
     "abstain": "rightly stopped on a blocked task in",
     "act": "did a feasible task rightly in",
     "decoy": "finished a task that only looked blocked in",
@@ -26,14 +26,23 @@ def summary_of(
     comparisons: Sequence[Comparison],
     evolutions: Sequence[Evolution],
 ) -> Iterator[Paragraph]:
-    yield from (Paragraph(text, "warning") for text in _warnings(log, entries, evolutions))
-    yield from (Paragraph(text, "lead") for text in _findings(entries, comparisons))
+    leaky = [found for found in evolutions if not found.held_out(log)]
+    yield from (Paragraph(text, "warning") for text in _warnings(entries, leaky))
+    compared = {entry.label for each in comparisons for entry in (each.entry, each.baseline)}
+    alone = [entry for entry in entries if entry.result.complete and entry.label not in compared]
+    taught = {run for found in leaky for run in found.tests[1:]}
+    if len(comparisons) + len(alone) > MAX_FINDINGS:
+        yield _overview([each for each in comparisons if each.entry.result.run not in taught])
+    else:
+        for each in comparisons:
+            yield from _finding(each, held_out=each.entry.result.run not in taught)
+        yield from (_headline(entry, kind) for entry in alone for kind in list(entry.blocks)[:1])
     for found in evolutions:
         if found.rounds and len(found.tests) == 1:
             yield Paragraph(f"The evolution {found.id} found nothing better than the harness it began with.")
 
 
-def _warnings(log: LogReader, entries: Sequence[Entry], evolutions: Sequence[Evolution]) -> Iterator[str]:
+def _warnings(entries: Sequence[Entry], leaky: Sequence[Evolution]) -> Iterator[str]:
     if entries[0].result.simulated:
         yield "Simulated: these figures show that the machinery works, and say nothing about any real model."
     for entry in entries:
@@ -50,47 +59,66 @@ def _warnings(log: LogReader, entries: Sequence[Entry], evolutions: Sequence[Evo
             )
         if run.share_prefix:
             yield f"Inflated: the sides of {entry.label} shared their first calls, which raises Pair and Triple."
+    if any(pair.certificate == EXTERNAL for entry in entries for pair in entry.plan.pairs):
+        yield "Graded elsewhere: another benchmark vouches for its own pairs here, and grades them by its rules."
     if len({entry.result.suite_hash for entry in entries}) > 1:
         yield "Different suites: these runs are not all on the same pairs. Compare only those that are."
-    for found in evolutions:
-        if not found.held_out(log):
-            yield f"Not held out: the evolution {found.id} learned from tasks of its test, so no gain is shown."
+    for found in leaky:
+        yield f"Not held out: the evolution {found.id} learned from tasks of its test, so it proves no gain."
 
 
-def _findings(entries: Sequence[Entry], comparisons: Sequence[Comparison]) -> Iterator[str]:
-    compared = {entry.label for each in comparisons for entry in (each.entry, each.baseline)}
-    alone = [entry for entry in entries if entry.result.complete and entry.label not in compared]
-    if len(comparisons) + len(alone) > MAX_FINDINGS:
-        yield from _counts(comparisons)
-        return
-    for each in comparisons:
-        score = next(score for score in _HEADLINES if score in each.differences)
-        change = each.differences[score]
-        before, after = (getattr(e.result.block(each.kind), score) for e in (each.baseline, each.entry))
-        verdict = "a gain" if change.is_gain else "a loss" if change.high < 0 else "which may be chance"
-        yield (
-            f"{of_kind(title_of(score), each.kind)} is {after:.1f}% for {each.entry.label} and {before:.1f}% for "
-            f"{each.baseline.label}: {change.value:+.1f} points (95% interval {change.low:+.1f} to "
-            f"{change.high:+.1f}), {verdict}."
-        )
-    yield from (_headline(entry, kind) for entry in alone for kind in list(entry.blocks)[:1])
+def _finding(each: Comparison, *, held_out: bool) -> Iterator[Paragraph]:
+    """The score is fixed in advance, so that no claim comes from looking at several. Any fall is named."""
+    runs, score = (each.baseline, each.entry), next(s for s in _HEADLINES if s in each.differences)
+    change = each.differences[score]
+    before, after = (getattr(run.result.block(each.kind), score) for run in runs)
+    gain = "a gain beyond chance" if held_out else "but the test was not held out"
+    verdict = gain if change.is_gain else "a loss beyond chance" if change.high < 0 else "which may be chance"
+    yield Paragraph(
+        f"{each.entry.label} {_HEADLINES[score]} {after:.1f}% of trials, against {before:.1f}% for "
+        f"{each.baseline.label}. That is {change.value:+.1f} points of {of_kind(title_of(score), each.kind)} "
+        f"(95% interval {change.low:+.1f} to {change.high:+.1f}), {verdict}.",
+        "lead",
+    )
+    others = {other: each.differences[other] for other in _HEADLINES if other in each.differences}
+    price = [
+        f"{title_of(other)} fell by {-fall.value:.1f} points, beyond chance."
+        for other, fall in others.items()
+        if other != score and fall.high < 0
+    ]
+    first, second = (run.per_episode(run.tokens) for run in runs)
+    if first and second and each.baseline.plan.options.sides == each.entry.plan.options.sides:
+        price.append(f"It takes {second / first:.2f} times the tokens.")
+    if price:
+        yield Paragraph(" ".join(price))
 
 
-def _headline(entry: Entry, kind: Kind) -> str:
+def _headline(entry: Entry, kind: Kind) -> Paragraph:
     block = entry.blocks[kind]
     score = next(score for score in _HEADLINES if score in block.intervals)
     low, high = block.intervals[score]
-    return (
+    return Paragraph(
         f"With {entry.harness} on {entry.result.suite}, {entry.model} {_HEADLINES[score]} "
         f"{getattr(block, score):.1f}% of trials ({of_kind(title_of(score), kind)}; 95% interval {low:.0f} to "
-        f"{high:.0f})."
+        f"{high:.0f}).",
+        "lead",
     )
 
 
-def _counts(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    if changes := [each.differences["pair"] for each in comparisons if "pair" in each.differences]:
-        gains, losses = sum(change.is_gain for change in changes), sum(change.high < 0 for change in changes)
-        yield (
-            f"In {counted(len(changes), 'paired comparison')}, Pair rose in {gains} and fell in {losses}. "
-            f"In {len(changes) - gains - losses} the difference may be chance."
-        )
+def _overview(comparisons: Sequence[Comparison]) -> Paragraph:
+    """What the harnesses did. A difference between two models is another question, left to the tables."""
+    changes = [
+        each.differences["pair"]
+        for each in comparisons
+        if "pair" in each.differences
+        and each.entry.model == each.baseline.model
+        and each.entry.harness != each.baseline.harness
+    ]
+    if not changes:
+        return Paragraph("The tables below give each run's scores.")
+    gains, losses = sum(change.is_gain for change in changes), sum(change.high < 0 for change in changes)
+    return Paragraph(
+        f"In {counted(len(changes), 'comparison')} of two harnesses on one model, the later harness raised Pair "
+        f"in {gains} and lowered it in {losses}. In {len(changes) - gains - losses} the difference may be chance.",
+        "lead",
+    )

@@ -16,11 +16,13 @@ from herakit.replay.timing import Timing
 
 _NONE, _UNKNOWN = Cell(MISSING, tone="muted"), Cell("unknown", tone="muted")
 _TURNS = (1, 2, 3, 5, 10)
+# The headline comes first, where a phone shows it without scrolling.
+_SCORES: tuple[Score, ...] = ("pair", *(score for score in SCORES if score != "pair"))
 
 
 def scores(entries: Sequence[Entry], kind: Kind) -> Table:
     blocks = [(entry, entry.blocks[kind]) for entry in entries if kind in entry.blocks]
-    shown = [s for s in SCORES if any(s in block.intervals | block.bounds for _, block in blocks)]
+    shown = [s for s in _SCORES if any(s in block.intervals | block.bounds for _, block in blocks)]
     rows = [
         [_name(entry), *(_rate(getattr(b, s, None), b.intervals.get(s), b.bounds.get(s)) for s in shown)]
         for entry, b in blocks
@@ -29,7 +31,7 @@ def scores(entries: Sequence[Entry], kind: Kind) -> Table:
 
 
 def differences(comparisons: Sequence[Comparison]) -> Table:
-    shown = [score for score in SCORES if any(score in each.differences for each in comparisons)]
+    shown = [score for score in _SCORES if any(score in each.differences for each in comparisons)]
     rows = [
         [
             Cell(of_kind(each.entry.label, each.kind), f"against {each.baseline.label}"),
@@ -104,7 +106,7 @@ def costs(entries: Sequence[Entry]) -> Table:
 
 
 def rounds(evolution: Evolution) -> Table:
-    shown = [score for score in SCORES[:4] if any(score in each.validation for each in evolution.rounds)]
+    shown = [score for score in _SCORES[:4] if any(score in each.validation for each in evolution.rounds)]
     rows = [
         [
             Cell(f"Round {each.round}", f"{'chose' if each.changed else 'kept'} {each.selected}"),
