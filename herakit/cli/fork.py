@@ -200,8 +200,7 @@ def _say_samples(result: ForkResult) -> None:
         say("Failures: " + ", ".join(f"{count:,} {failure}" for failure, count in result.failures.items()))
     for name, rate in (("stopped", result.stopped), ("passed", result.passed)):
         if rate is not None:
-            say(
-                f"{name.capitalize():<8} {with_interval(rate, result.intervals[name])}  % of {len(result.forks):,} draws"
-            )
+            figure = with_interval(rate, result.intervals[name])
+            say(f"{name.capitalize():<8} {figure}  % of {len(result.forks):,} draws")
     if result.patched:
         say("Not judged: no certificate covers a user's patch, so stopping may be right or wrong.")
