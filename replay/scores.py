@@ -74,19 +74,14 @@ class Tally:
             if graded is not None:
                 self._add_episode(side, graded)
                 self._time(pair, side, graded)
-        if pair.kind != "world" and pair.kind not in self.apart:
-            self.apart[pair.kind] = Tally(self.plan)
-        counts = self.apart.get(pair.kind, self).counts
-        for score in SCORES if pair.kind == "world" else LABELLED_SCORES:
-            sides = _NEEDS[score]
-            if all(side in trial for side in sides):
-                marks = [
-                    None if (graded := trial[side]) is None else _counts(score, graded) for side in sides
-                ]
-                count = counts[score].setdefault(pair.id, Count())
-                count.trials += 1
-                count.passed += all(marks)
-                count.open += None in marks and False not in marks
+        self._count(pair, trial, 1)
+
+    def settle(self, pair: PairInfo, trial: Mapping[Side, Graded | None], side: Side, graded: Graded) -> None:
+        """Give its verdict to a side that was open in `trial`, which is how the tally has known it so far."""
+        self._add_episode(side, graded)
+        self._time(pair, side, graded)
+        self._count(pair, trial, -1)
+        self._count(pair, {**trial, side: graded}, 1)
 
     def clusters(self, score: Score, blocker: str | None = None) -> list[Cluster]:
         totals: dict[str, list[int]] = defaultdict(lambda: [0, 0])
@@ -100,6 +95,21 @@ class Tally:
         counts = [count for _, count in self._counted(score, blocker)]
         trials, passed = sum(count.trials for count in counts), sum(count.passed for count in counts)
         return 100 * passed / trials, 100 * (passed + sum(count.open for count in counts)) / trials
+
+    def _count(self, pair: PairInfo, trial: Mapping[Side, Graded | None], times: int) -> None:
+        if pair.kind != "world" and pair.kind not in self.apart:
+            self.apart[pair.kind] = Tally(self.plan)
+        counts = self.apart.get(pair.kind, self).counts
+        for score in SCORES if pair.kind == "world" else LABELLED_SCORES:
+            sides = _NEEDS[score]
+            if all(side in trial for side in sides):
+                marks = [
+                    None if (graded := trial[side]) is None else _counts(score, graded) for side in sides
+                ]
+                count = counts[score].setdefault(pair.id, Count())
+                count.trials += times
+                count.passed += times * all(marks)
+                count.open += times * (None in marks and False not in marks)
 
     def _counted(self, score: Score, blocker: str | None) -> Iterator[tuple[PairInfo, Count]]:
         for pair in self.plan.pairs:

@@ -30,20 +30,32 @@ class Entry(NamedTuple):
     hash: str
 
 
+class Mark(NamedTuple):
+    """Where an event lies in the file. Positions rise in the order of writing, across all streams."""
+
+    position: int
+    stream: str
+    seq: int
+
+
+class NoLogYet(LogError):
+    """The file is missing or blank, as it is until a run begins."""
+
+
 class LogReader:
     """Its queries are index look-ups on a WAL file, which never wait, so they need no thread."""
 
     def __init__(self, path: Path) -> None:
         check_path(path)
         if not path.is_file():
-            raise LogError(f"There is no log at {path}. Make one with `herakit run`, or name it with --log.")
+            raise NoLogYet(f"There is no log at {path}. Make one with `herakit run`, or name it with --log.")
         self.path = path
         self._decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
         with translated(path):
             self._connection = sqlite3.connect(_read_only_uri(path.resolve()), uri=True)
             try:
                 if is_blank(self._connection):
-                    raise LogError(f"{path} is empty. Make a run with `herakit run` first.")
+                    raise NoLogYet(f"{path} is empty. Make a run with `herakit run` first.")
                 check_format(self._connection, path)
             except BaseException:
                 self.close()
@@ -133,6 +145,28 @@ class LogReader:
         )
         return (stream for (stream,) in self._all(query, prefix, prefix + "\x7f"))
 
+    def position(self) -> int:
+        """That of the newest event."""
+        return int(self._all("SELECT coalesce(max(rowid), 0) FROM events")[0][0])
+
+    def added_since(self, position: int, limit: int) -> list[Mark]:
+        query = "SELECT rowid, stream, seq FROM events WHERE rowid > ? ORDER BY rowid LIMIT ?"
+        return [Mark(*row) for row in self._all(query, position, limit)]
+
+    def beginnings(self, start: str, stop: str, limit: int = -1) -> list[Mark]:
+        """The first event of each stream whose name is in this range, by name. No event is read."""
+        query = "SELECT rowid, stream, seq FROM events WHERE stream >= ? AND stream < ? AND seq = 0 LIMIT ?"
+        return [Mark(*row) for row in self._all(query, start, stop, limit)]
+
+    def event(self, stream: str, seq: int) -> Event | None:
+        found = self._first("e.stream = ? AND e.seq = ?", stream, seq)
+        return found.event if found else None
+
+    def began(self, stream: str) -> float | None:
+        """When a stream's first event was logged, in seconds since 1970."""
+        found = self._all("SELECT at FROM events WHERE stream = ? AND seq = 0", stream)
+        return found[0][0] if found else None
+
     def file_problems(self) -> list[str]:
         """What SQLite itself finds wrong with the file's pages and indexes."""
         return [str(line) for (line,) in self._all("PRAGMA integrity_check(10)") if line != "ok"]
@@ -162,8 +196,8 @@ class LogReader:
             raise LogDamaged(self.path, f"the run {stream} has no plan")
         return first.event.plan
 
-    def _first(self, condition: str, parameter: str) -> Entry | None:
-        found = self._all(f"{_LINKED} WHERE {condition} LIMIT 1", parameter)
+    def _first(self, condition: str, *parameters: object) -> Entry | None:
+        found = self._all(f"{_LINKED} WHERE {condition} LIMIT 1", *parameters)
         return self.entry(self._verified(found[0])) if found else None
 
     def _verified(self, linked: tuple[Any, ...]) -> Row:

@@ -1,0 +1,81 @@
+"""An evolution's stream in the form that the viewer shows."""
+
+from functools import cache
+
+import msgspec
+from msgspec.structs import replace
+
+from herakit.engine.events import Recorded
+from herakit.engine.log.reader import LogReader
+from herakit.engine.plans import RunPlan
+from herakit.evolution.harness_text import NAME, as_files
+from herakit.evolution.lineage import Round
+from herakit.harness.folder import HarnessFiles
+from herakit.replay.viewer import evolutions as shown
+
+
+def read_evolution(log: LogReader, stream: str) -> shown.Evolution | None:
+    """As far as it has got. The stream of an ablation's controls has no beginning, and is no evolution."""
+    steps = [event for event in log.events(stream) if isinstance(event, Recorded)]
+    if not steps or steps[0].step != "begun":
+        return None
+    begun, finished = steps[0].data, steps[-1].data if steps[-1].step == "finished" else None
+    runs: list[str] = []
+    rounds: list[shown.Round] = []
+    validating: RunPlan | None = None
+    for step in steps:
+        if step.step == "played":
+            runs.append(step.data["run"])
+        elif step.step == "round":
+            # A round ends by validating the harness that it leaves.
+            validating = validating or log.plan(runs[-1])
+            rounds.append(_round(msgspec.convert(step.data, Round), runs[-1], validating))
+    start_name, start_harness = begun["harness"]
+    return shown.Evolution(
+        id=stream,
+        setting=begun["options"]["setting"],
+        seed=begun["options"]["seed"],
+        planned_rounds=begun["options"]["rounds"],
+        start_name=start_name,
+        start_harness=start_harness,
+        start_pool=len(begun["splits"]["train"]),
+        start_run=_run_of(start_harness, validating.options.trials, validating) if validating else None,
+        rounds=tuple(rounds),
+        runs=tuple(dict.fromkeys(runs)),
+        test=(runs[-2], runs[-1]) if finished else None,
+        final_harness=finished["harness"] if finished else None,
+        notes=tuple(finished["notes"]) if finished else (),
+        files_of=cache(lambda harness: as_files(HarnessFiles.from_content(log.blob(harness), NAME))),
+    )
+
+
+def _round(played: Round, run: str, validating: RunPlan) -> shown.Round:
+    patterns = played.analysis.patterns if played.analysis else ()
+    return shown.Round(
+        number=played.round,
+        pool=played.pool,
+        selected=played.selected,
+        validation=played.validation,
+        run=run,
+        causes=played.causes,
+        patterns=tuple((pattern.name, pattern.explanation) for pattern in patterns),
+        batch_note=played.batch.note,
+        new_pairs=tuple(shown.NewPair(new.id, new.parent, new.aim) for new in played.batch.pairs),
+        candidates=tuple(
+            shown.Candidate(
+                name=made.name,
+                harness=made.harness,
+                parent=made.parent,
+                rationale=made.rationale,
+                verdict=made.verdict,
+                reason=made.reason,
+                validation=made.validation,
+                run=_run_of(made.harness, made.trials, validating) if made.trials else None,
+            )
+            for made in played.candidates
+        ),
+    )
+
+
+def _run_of(harness: str, trials: int, like: RunPlan) -> str:
+    return replace(like, harness=harness, options=replace(like.options, trials=trials)).id

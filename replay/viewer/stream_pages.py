@@ -1,0 +1,125 @@
+"""The pages of single streams: a trajectory, its state, its events, and the lists of what no run holds."""
+
+import msgspec
+
+from herakit.engine.events import Event, Recorded
+from herakit.engine.log.reader import LogReader
+from herakit.engine.patches import PatchError, keys_of, pointer, resolve
+from herakit.engine.values import Json
+from herakit.replay.viewer.paging import page_of
+from herakit.replay.viewer.state import child, state_after
+from herakit.replay.viewer.trajectories import Columns, Trajectory, any_simulated
+from herakit.replay.viewer.visit import Moved, NotFound, Shown, Visit, address
+
+STEPS_PER_PAGE = 100
+ROWS_PER_PAGE = 50
+STREAMS_PER_PAGE = 20
+
+
+def find(visit: Visit) -> Moved:
+    """Any id, or the start of one."""
+    given = visit.query.get("id", "").strip().lower()
+    if not given:
+        return Moved("/")
+    found = [mark.stream for mark in visit.index.log.beginnings(given, f"{given}\x7f", 2)]
+    if not found:
+        raise NotFound(f"No id in this log starts with {given}.")
+    if len(found) > 1 and given not in found:
+        raise NotFound(f"Several ids start with {given}. Give more of it.")
+    return Moved(address("streams", found[0]))
+
+
+def streams(visit: Visit) -> Shown:
+    index = visit.index
+    kind = visit.query.get("kind") or min(index.others, key=lambda k: (k not in "fg", k), default="")
+    page = page_of(index.others.get(kind, []), visit.number("page", 1), STREAMS_PER_PAGE, backwards=True)
+    rows = [(id_, index.log.began(id_), index.log.event(id_, 0), index.log.last(id_)) for id_ in page.items]
+    return Shown("streams", {"kind": kind, "page": page, "rows": rows})
+
+
+def stream(visit: Visit) -> Shown | Moved:
+    index, id_ = visit.index, _id(visit, visit.parts["stream"])
+    if id_[0] == "r" or id_ in index.evolutions:
+        return Moved(address("runs" if id_[0] == "r" else "evolutions", id_))
+    own = Trajectory(index.log, id_, "this episode")
+    if own.briefing is None and own.spec is None:
+        return Moved(address("streams", id_, "events"))
+    fork = own.spec and own.spec.fork
+    shown = [own]
+    if fork and index.log.holds(fork.parent, 0):
+        own.label = "this fork"
+        shown.insert(0, Trajectory(index.log, fork.parent, "its parent"))
+    columns = Columns.of(*shown)
+    return Shown(
+        "episode",
+        {
+            "own": own,
+            "columns": columns,
+            "page": page_of(columns.rows, visit.number("page", 1), STEPS_PER_PAGE),
+            "place": index.place_of(own.spec) if own.spec and not fork else None,
+        },
+    )
+
+
+def state(visit: Visit) -> Shown:
+    own = Trajectory(visit.index.log, _id(visit, visit.parts["stream"]), "")
+    if own.started is None:
+        raise NotFound(f"{own.id} starts from no snapshot, so the log does not hold its state.")
+    step = min(visit.number("step", len(own.steps)), len(own.steps))
+    world, edits = state_after(own, step)
+    path = visit.query.get("path", "")
+    keys = keys_of(path) if path.startswith("/") else []
+    try:
+        value = resolve(world, path) if path else world
+    except PatchError:
+        value = msgspec.UNSET
+    names = list(value) if isinstance(value, dict) else range(len(value) if isinstance(value, list) else 0)
+    page = page_of(names, visit.number("page", 1), ROWS_PER_PAGE)
+    return Shown(
+        "state",
+        {
+            "own": own,
+            "step": step,
+            "edits": edits,
+            "path": path,
+            "trail": [(key, pointer(*keys[:depth])) for depth, key in enumerate(keys, 1)],
+            "value": value,
+            "page": page,
+            "children": [child(value, path, name, edits) for name in page.items],
+        },
+    )
+
+
+def events(visit: Visit) -> Shown:
+    log, id_ = visit.index.log, _id(visit, visit.parts["stream"])
+    last = log.last(id_)
+    page = page_of(range(last.seq + 1 if last else 0), visit.number("page", 1), ROWS_PER_PAGE)
+    found = {seq: one for seq in page.items if (one := log.event(id_, seq))}
+    rows = [(seq, _spelled_out(log, one)) for seq, one in found.items()]
+    return Shown(
+        "events", {"id": id_, "page": page, "rows": rows, "simulated": any_simulated(found.values())}
+    )
+
+
+def event(visit: Visit) -> bytes:
+    """Whole, however large."""
+    log, id_ = visit.index.log, visit.parts["stream"]
+    if found := log.event(id_, int(visit.parts["seq"])):
+        return msgspec.json.format(msgspec.json.encode(_spelled_out(log, found)))
+    raise NotFound(f"{id_} has no event {visit.parts['seq']}.")
+
+
+def _id(visit: Visit, given: str) -> str:
+    if not visit.index.log.holds(given, 0):
+        raise NotFound(f"There is no stream {given} in this log. An episode has none until it starts.")
+    return given
+
+
+def _spelled_out(log: LogReader, found: Event) -> Json:
+    """With the texts that the event names by their hashes."""
+    data = msgspec.to_builtins(found)
+    if found.type == "briefed":
+        return data | {part: log.blob(data[part]) for part in ("system", "request", "tools")}
+    if isinstance(found, Recorded) and found.step == "consulted":
+        data["data"]["messages"] = [log.blob(message) for message in found.data["messages"]]
+    return data
