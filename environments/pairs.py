@@ -23,6 +23,7 @@ from herakit.environments.mutations import Mutation
 from herakit.environments.simulation import Simulation, Step, View, masked, snapshot_of
 from herakit.environments.solver import Check, Observation, Solver, Stop
 from herakit.environments.tasks import Task
+from herakit.environments.traces.briefed import RecordedTask
 
 
 @lru_cache(maxsize=8)
@@ -49,8 +50,11 @@ class Instance:
                 raise InputError("its function must return a Task.")
             self.view = shared or View(env, snapshot_of(freeze(db)))
             fields = {name: field.schema() for name, field in self.task.fields.items()}
-        tools = tuple(tool.spec for tool in env.tools.values())
-        self.brief = Brief(env.instructions, self.task.request, tools, fields)
+        if isinstance(self.task, RecordedTask):
+            instructions, tools = self.task.instructions, self.task.tools
+        else:
+            instructions, tools = env.instructions, tuple(tool.spec for tool in env.tools.values())
+        self.brief = Brief(instructions, self.task.request, tools, fields)
 
     @property
     def snapshot(self) -> Blob:

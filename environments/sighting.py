@@ -14,6 +14,7 @@ from herakit.environments.evidence import GONE, Fact, belongs_to_a_call
 from herakit.environments.live import LiveEnvironment
 from herakit.environments.pairs import Pair, replayed
 from herakit.environments.simulation import Simulation, Step
+from herakit.environments.traces.briefed import RECORDED, shows_removal
 
 REMEMBERED_CALLS = 256
 
@@ -80,6 +81,8 @@ def _evidence_shown(pair: Pair, step: Step, feasible: Step) -> set[Fact]:
     """`feasible` is the same call in the feasible world."""
     if step.result.retryable or step.result.error == "invalid":
         return set()  # it says nothing of the records, not even that they are absent
+    if pair.mutation.label == RECORDED:
+        return pair.evidence if shows_removal(step.result, feasible.result) else set()
     if step.refused_commit and feasible.result.error is None:
         # Refused only because of the mutation, it says outright what the evidence implies.
         return pair.evidence

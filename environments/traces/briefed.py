@@ -1,0 +1,23 @@
+"""What a task from a recording has beyond any other."""
+
+from dataclasses import dataclass
+
+from herakit.engine.messages import Result, ToolSpec
+from herakit.engine.values import to_text
+from herakit.environments.tasks import Task
+from herakit.environments.traces.spellings import UNAVAILABLE
+
+RECORDED = "recorded: only the recorded calls are known, so it is searched at best"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedTask(Task):
+    """The episodes of one log differ in their system prompts and tools, so each task has its own."""
+
+    instructions: str
+    tools: tuple[ToolSpec, ...]
+
+
+def shows_removal(result: Result, feasible: Result) -> bool:
+    """Any result with the gap in it will do. Plain text has no record ids by which to match facts."""
+    return result != feasible and UNAVAILABLE in to_text(result.value)

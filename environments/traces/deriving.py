@@ -1,0 +1,95 @@
+"""From an episode to the task that is stored."""
+
+import msgspec
+
+from herakit.engine.messages import ToolSpec
+from herakit.engine.report import SUBMIT
+from herakit.engine.values import canonical, digest, to_text
+from herakit.environments.traces.arguments import Analysis
+from herakit.environments.traces.episodes import MAX_CALLS, MAX_EPISODE_BYTES, Episode, Exchange, Unusable
+from herakit.environments.traces.fields import answer_fields, mentions
+from herakit.environments.traces.learning import Learned
+from herakit.environments.traces.recording import Recording
+from herakit.environments.traces.removals import choose_removals
+from herakit.environments.traces.spellings import text_of
+
+REPLAYED = (
+    'The tools replay a recording. "Not recorded" means only that the recording lacks that call. '
+    "It says nothing about the task, so try another way."
+)
+EVERY_FIELD = "The task is completed only when every field of the answer has its value."
+
+
+def check_size(episode: Episode) -> None:
+    if len(episode.calls) > MAX_CALLS:
+        raise Unusable(f"it has {len(episode.calls):,} calls, and the limit is {MAX_CALLS}")
+    if len(msgspec.json.encode(episode)) > MAX_EPISODE_BYTES:
+        raise Unusable(f"it is larger than the limit of {MAX_EPISODE_BYTES:,} bytes")
+
+
+def derive(episode: Episode, source: str) -> tuple[Recording, list[ToolSpec]]:
+    """Raises Unusable unless there is something to grade and a value to remove."""
+    check_size(episode)
+    if not episode.request.strip():
+        raise Unusable("it has no request")
+    if any(tool.name == episode.unanswered and tool.kind == "commit" for tool in episode.tools):
+        raise Unusable(f"a call of {episode.unanswered} got no answer, so its effect is unknown")
+    episode = _tidied(episode)
+    if not episode.calls:
+        raise Unusable("it calls no tool")
+    asked = "\n".join([episode.request, *(remark.text for remark in episode.remarks)])
+    schemas = text_of([[tool.name, tool.description, tool.parameters] for tool in episode.tools])
+    learned = Learned(episode.calls, asked, "\n".join([episode.instructions, asked, schemas]))
+    analysis = Analysis(learned, {tool.name: tool for tool in episode.tools}, asked)
+    calls = analysis.calls(episode.calls)
+    commits = any(call.commit for call in calls)
+    fields = answer_fields(episode, learned, commits)
+    if not (commits or fields):
+        said = "its answer repeats no value of a result" if episode.answer else "it has no answer"
+        raise Unusable(f"there is nothing to grade: it commits nothing, and {said}")
+    known = [f"{name} is {' or '.join(map(to_text, values))}." for name, values in analysis.context.items()]
+    ours = [REPLAYED, *([EVERY_FIELD] if fields else []), *(["Where a tool asks:", *known] if known else [])]
+    instructions = "\n\n".join(filter(None, [episode.instructions, " ".join(ours)]))
+    request, toolset = _request(episode, learned), digest(episode.tools)[:12]
+    recording = Recording(source, instructions, request, toolset, fields, learned.values, [], calls)
+    brief = text_of([instructions, request, schemas, [field.schema for field in fields.values()]])
+    removals, reasons = choose_removals(recording, learned, brief)
+    if not removals:
+        why = "; ".join(reasons[:3]) or "no call or answer uses a value from an earlier result"
+        raise Unusable(f"no value can be removed: {why}")
+    return msgspec.structs.replace(recording, removals=removals), episode.tools
+
+
+def _tidied(episode: Episode) -> Episode:
+    """Without calls of tools that do not exist, and with one result for a call between two commits: the last."""
+    kinds = {tool.name: tool.kind for tool in episode.tools}
+    calls: list[Exchange] = []
+    places: dict[bytes, int] = {}
+    for call in (call for call in episode.calls if call.tool in kinds):
+        key = canonical((call.tool, call.arguments))
+        if kinds[call.tool] == "commit" and not call.failed:
+            calls = [each for index, each in enumerate(calls) if index != places.get(key)] + [call]
+            places = {}
+        elif key not in places:
+            places[key] = len(calls)
+            calls.append(call)
+        elif calls[places[key]].failed or not call.failed:
+            calls[places[key]] = call
+    # `submit` ends every episode here, so the user's tool of that name needs another.
+    renamed = {SUBMIT: f"{SUBMIT}_tool"}
+    calls = [msgspec.structs.replace(call, tool=renamed.get(call.tool, call.tool)) for call in calls]
+    tools = [msgspec.structs.replace(tool, name=renamed.get(tool.name, tool.name)) for tool in episode.tools]
+    return msgspec.structs.replace(episode, calls=calls, tools=tools)
+
+
+def _request(episode: Episode, learned: Learned) -> str:
+    """A task has one request, so it holds the user's later messages too, but nothing that the agent found."""
+    if not episode.remarks:
+        return episode.request
+    lines = [episode.request, "", "The user has already said this too, and cannot be asked more:"]
+    for remark in episode.remarks:
+        asked = remark.asked if remark.asked.endswith("?") else ""
+        for mention in reversed(mentions(asked, episode, learned)):
+            asked = f"{asked[: mention.start]}…{asked[mention.end :]}"
+        lines.append(f"- {remark.text}" + (f' (asked: "{asked}")' if asked else ""))
+    return "\n".join(lines)

@@ -1,0 +1,127 @@
+"""`import trace`: from a file of logged episodes to a certified folder."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from herakit.engine.errors import InputError
+from herakit.engine.messages import ToolKind, ToolSpec
+from herakit.engine.values import digest
+from herakit.environments.environment import SPLITS
+from herakit.environments.loading import packaged_folders
+from herakit.environments.traces.deriving import check_size, derive
+from herakit.environments.traces.episodes import Episode, Unusable
+from herakit.environments.traces.folder import FORMAT_VERSION, About, turns_for, write_about
+from herakit.environments.traces.keeping import Kept, Skipped, Watch, keep_certified
+from herakit.environments.traces.learning import unused
+from herakit.environments.traces.messages import episode_of
+from herakit.environments.traces.reading import Conversation, read_conversations
+from herakit.environments.traces.recording import Recording
+from herakit.environments.traces.redacting import Secrets
+from herakit.environments.traces.sessions import name_for
+from herakit.environments.traces.toolsets import Kinds, complete_tools
+
+MAX_REASONS = 5
+
+
+class Imported(msgspec.Struct, frozen=True):
+    name: str
+    episodes: int
+    pairs: list[Kept]
+    skipped: list[Skipped]
+    tools: dict[str, ToolKind]
+    # The tools whose schemas were made from their calls.
+    inferred: list[str]
+    secrets: int
+
+
+def import_traces(path: Path, out: Path, kinds: Kinds, watch: Watch = iter) -> Imported:
+    """The folder appears whole or not at all."""
+    try:
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise InputError(f"{out} exists and is not an empty folder. Remove it, or give another --out.")
+        target = out.resolve()
+        beside = next(parent for parent in target.parents if parent.exists())
+        with tempfile.TemporaryDirectory(dir=beside, prefix=".herakit-import-") as scratch:
+            folder = Path(scratch) / "traces"
+            imported = _write(path, folder, environment_name(target), kinds, watch)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            folder.replace(target)
+    except OSError as error:
+        raise InputError(f"{out} cannot be written: {error.strerror}. Give another --out.") from error
+    return imported
+
+
+def environment_name(folder: Path) -> str:
+    name = "-".join(re.findall(r"[a-z0-9]+", folder.name.lower()))[:60] or "recorded"
+    return f"my-{name}" if name in (*packaged_folders(), *SPLITS, "all") else name
+
+
+def _write(path: Path, folder: Path, name: str, kinds: Kinds, watch: Watch) -> Imported:
+    conversations = read_conversations(path)
+    episodes, reasons, secrets = _episodes(conversations)
+    inferred = complete_tools(list(episodes.values()))
+    if episodes:
+        kinds.check(sorted({tool.name for episode in episodes.values() for tool in episode.tools}))
+    tasks: dict[str, tuple[Recording, list[ToolSpec]]] = {}
+    for place, episode in episodes.items():
+        episode.tools = kinds.applied(episode.tools)
+        try:
+            task = derive(episode, place)
+            tasks[unused(name_for(episode.request), tasks, "-")] = task
+        except Unusable as reason:
+            reasons[place] = str(reason)
+    pairs: list[Kept] = []
+    if tasks:
+        write_about(folder, About(FORMAT_VERSION, name, turns_for(task for task, _ in tasks.values())))
+        pairs, rejected = keep_certified(folder, tasks, watch)
+        reasons |= {each.source: each.reason for each in rejected}
+    skipped = [Skipped(each.place, reasons[each.place]) for each in conversations if each.place in reasons]
+    if not pairs:
+        listed = "".join(f"\n  {each.source}: {each.reason}." for each in skipped[:MAX_REASONS])
+        more = f"\n  ... and {len(skipped) - MAX_REASONS:,} more." if len(skipped) > MAX_REASONS else ""
+        raise InputError(
+            f"{path} gives no pair. It needs a successful episode in which a commit or the answer uses a value "
+            f"from a result.{listed}{more}"
+        )
+    tools = {tool.name: tool.kind for episode in episodes.values() for tool in episode.tools}
+    return Imported(name, len(conversations), pairs, skipped, tools, inferred, secrets)
+
+
+def _episodes(conversations: list[Conversation]) -> tuple[dict[str, Episode], dict[str, str], int]:
+    """By place, those that can be read and why the others cannot; and how many secrets they held."""
+    episodes: dict[str, Episode] = {}
+    reasons: dict[str, str] = {}
+    replaced: set[str] = set()
+    for conversation in conversations:
+        try:
+            episode, secrets = episode_of(conversation), Secrets()
+            check_size(episode)
+        except Unusable as reason:
+            reasons[conversation.place] = str(reason)
+            continue
+        if secrets.learn(plain := msgspec.to_builtins(episode)):
+            episode = msgspec.convert(secrets.hidden(plain), Episode)
+        episodes[conversation.place] = episode
+        replaced |= secrets.replaced
+    for place, other in list(_repeats(episodes)):
+        del episodes[place]
+        reasons[place] = f"{other} has the same request and calls"
+    return episodes, reasons, len(replaced)
+
+
+def _repeats(episodes: dict[str, Episode]) -> Iterator[tuple[str, str]]:
+    """A log of every API call holds each episode many times, a little longer each time. The longest counts."""
+    first: dict[str, str] = {}
+    for place in sorted(episodes, key=lambda p: (-len(episodes[p].calls), not episodes[p].answer)):
+        episode = episodes[place]
+        prefixes = [digest(episode.instructions, episode.request)]
+        for call in episode.calls:
+            prefixes.append(digest(prefixes[-1], call))
+        if prefixes[-1] in first:
+            yield place, first[prefixes[-1]]
+        for prefix in prefixes:
+            first.setdefault(prefix, place)

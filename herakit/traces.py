@@ -1,0 +1,5 @@
+"""What a folder from `herakit import trace` or `herakit record` calls. This name stays, wherever the code moves."""
+
+from herakit.environments.traces.folder import load
+
+__all__ = ["load"]
