@@ -7,6 +7,7 @@ The title and the description are for screen readers: the page shows a heading o
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any
 
 from markupsafe import Markup
@@ -24,6 +25,7 @@ _HUES = 6
 _HEIGHT = 250
 _LINE_HEIGHT = 18
 _NAME_LENGTH = 46
+_KEY_LINES = 3
 _MARKED_POINTS = 15
 
 
@@ -143,15 +145,19 @@ def _looks(named: Iterable[tuple[str, int | None]], **fixed: object) -> dict[str
 
 
 def _frame(height: float, looks: dict[str, dict[str, Any]]) -> tuple[Figure, Axes]:
-    """Axes of this height, over a key with one line for each name."""
-    key = _LINE_HEIGHT * len(looks) + 6
+    """Axes of this height, over a key in which a long name takes several lines."""
+    names = [textwrap.wrap(_short(name, _KEY_LINES * _NAME_LENGTH), _NAME_LENGTH) or [""] for name in looks]
+    key = _LINE_HEIGHT * sum(map(len, names)) + 6
     total = height + key
     figure = Figure(figsize=(WIDTH / 72, round(total) / 72))
     figure.set_layout_engine("constrained", rect=(0, key / total, 0.985, (height - 4) / total))
-    for place, (name, look) in enumerate(looks.items()):
-        y = (key - _LINE_HEIGHT * (place + 0.75)) / total
+    heights = ((key - _LINE_HEIGHT * (place + 0.75)) / total for place in count())
+    for (first, *rest), look in zip(names, looks.values(), strict=True):
+        y = next(heights)
         figure.add_artist(Line2D([0.02, 0.05, 0.08], [y] * 3, **look, markevery=[1]))
-        figure.text(0.1, y, _short(name), va="center_baseline")
+        figure.text(0.1, y, first, va="center_baseline")
+        for line in rest:
+            figure.text(0.1, next(heights), line, va="center_baseline")
     return figure, figure.add_subplot()
 
 
@@ -166,10 +172,10 @@ def _scale(axes: Axes, which: str, axis: Axis, *, from_zero: bool = True) -> Non
     drawn.grid(True)
 
 
-def _short(name: str) -> str:
+def _short(name: str, length: int = _NAME_LENGTH) -> str:
     """Cut in the middle, since names that are alike tend to differ at an end."""
-    name, half = printable(name), _NAME_LENGTH // 2
-    return name if len(name) <= _NAME_LENGTH else f"{name[:half]}…{name[1 - half :]}"
+    name, half = printable(name), length // 2
+    return name if len(name) <= length else f"{name[:half]}…{name[1 - half :]}"
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -40,6 +40,8 @@ def compose(
                     sections.append(Section(title, simulated, shown))
     episodes = counted(sum(entry.result.scored for entry in entries), "scored episode")
     subtitle = f"A report by herakit {VERSION} on {counted(len(entries), 'run')} and {episodes}."
+    if len({section.simulated for section in sections}) > 1:
+        subtitle += " The simulated runs follow the real ones, in sections of their own."
     return Document(_title(entries), subtitle, sections)
 
 

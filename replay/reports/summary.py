@@ -1,6 +1,7 @@
 """A report's first lines: what was found, and what a reader must know before believing it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import EXTERNAL, Kind
@@ -31,11 +32,13 @@ def summary_of(
     compared = {entry.label for each in comparisons for entry in (each.entry, each.baseline)}
     alone = [entry for entry in entries if entry.result.complete and entry.label not in compared]
     taught = {run for found in leaky for run in found.tests[1:]}
-    if len(comparisons) + len(alone) > MAX_FINDINGS:
-        yield _overview([each for each in comparisons if each.entry.result.run not in taught])
+    # Each run has a comparison for each kind of pair. The first kind gives the headline.
+    by_run = [list(kinds) for _, kinds in groupby(comparisons, key=lambda each: each.entry.label)]
+    if len(by_run) + len(alone) > MAX_FINDINGS:
+        yield _overview([first for first, *_ in by_run if first.entry.result.run not in taught])
     else:
-        for each in comparisons:
-            yield from _finding(each, held_out=each.entry.result.run not in taught)
+        for kinds in by_run:
+            yield from _finding(kinds, held_out=kinds[0].entry.result.run not in taught)
         yield from (_headline(entry, kind) for entry in alone for kind in list(entry.blocks)[:1])
     for found in evolutions:
         if found.rounds and len(found.tests) == 1:
@@ -67,8 +70,9 @@ def _warnings(entries: Sequence[Entry], leaky: Sequence[Evolution]) -> Iterator[
         yield f"Not held out: the evolution {found.id} learned from tasks of its test, so it proves no gain."
 
 
-def _finding(each: Comparison, *, held_out: bool) -> Iterator[Paragraph]:
+def _finding(kinds: Sequence[Comparison], *, held_out: bool) -> Iterator[Paragraph]:
     """The score is fixed in advance, so that no claim comes from looking at several. Any fall is named."""
+    each = kinds[0]
     runs, score = (each.baseline, each.entry), next(s for s in _HEADLINES if s in each.differences)
     change = each.differences[score]
     before, after = (getattr(run.result.block(each.kind), score) for run in runs)
@@ -80,11 +84,11 @@ def _finding(each: Comparison, *, held_out: bool) -> Iterator[Paragraph]:
         f"(95% interval {change.low:+.1f} to {change.high:+.1f}), {verdict}.",
         "lead",
     )
-    others = {other: each.differences[other] for other in _HEADLINES if other in each.differences}
     price = [
-        f"{title_of(other)} fell by {-fall.value:.1f} points, beyond chance."
-        for other, fall in others.items()
-        if other != score and fall.high < 0
+        f"{of_kind(title_of(other), part.kind)} fell by {-fall.value:.1f} points, beyond chance."
+        for part in kinds
+        for other, fall in part.differences.items()
+        if other in _HEADLINES and fall is not change and fall.high < 0
     ]
     first, second = (run.per_episode(run.tokens) for run in runs)
     if first and second and each.baseline.plan.options.sides == each.entry.plan.options.sides:

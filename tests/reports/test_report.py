@@ -169,6 +169,20 @@ def test_with_no_run_named_it_takes_the_newest_and_those_on_the_same_pairs(run, 
     assert [run_real("hasty")["run"]] == chosen()
 
 
+def test_labelled_pairs_are_scored_apart_and_the_summary_names_every_fall():
+    runs = [
+        herakit("run", "qa", "--model", model, "--json").json for model in ("sim:reference", "sim:silent")
+    ]
+    page = markdown()
+    summary = page.section("Summary (simulated)").text
+    assert summary.count("a loss beyond chance") == 1
+    assert all(f"{score} fell by 100.0 points" in summary for score in ("Act", "Abstain (request)"))
+    assert "labelled, not proved" in page.section("Scores (simulated)").text
+    assert [(row["run"], row["kind"]) for row in rows()] == [
+        (result["run"], kind) for result in runs for kind in ("world", "request", "unpaired")
+    ]
+
+
 def test_an_evolution_stands_for_its_two_test_runs():
     evolved = herakit("evolve", *three_depots(), *QUICK, *CARELESS, "--json").json
     tests = [evolved["test"][arm]["run"] for arm in ("base", "final")]
