@@ -56,8 +56,13 @@ class Evolution:
         designer: Designer | None = None,
         optimizer: Optimizer | None = None,
         consultant: Consultant | None = None,
+        required: tuple[str, ...] = (),
     ) -> None:
-        """`consultant` is the one that the roles call, if any does. Its calls count toward the budget."""
+        """`consultant` is the one that the roles call, if any does. Its calls count toward the budget.
+
+        The `required` mechanisms are switched on at the start, and stay on.
+        """
+        self._required, start = required, _with_required(start, required)
         self.options = options = options.effective()
         self.start, self.splits, budget = start, splits, budget or Budget()
         self.rounds: list[Round] = []
@@ -78,13 +83,14 @@ class Evolution:
             "options": options,
             "budget": budget,
             "splits": {name: [case.info.hash for case in cases] for name, cases in vars(splits).items()},
+            **({"required": required} if required else {}),
         }
         self._lineage = Lineage(stage.rollouts.log, self._identity)
         stage.catalog.remember(self._lineage.certificates())
         self._arena = Arena(
             stage, self._lineage, Account(budget, consultant), errors_are_wrong=options.protocol == "paper"
         )
-        self._state = Rounds(self._arena, splits, start, analyst, designer, optimizer, options)
+        self._state = Rounds(self._arena, splits, start, analyst, designer, optimizer, options, required)
 
     @property
     def id(self) -> str:
@@ -92,8 +98,10 @@ class Evolution:
 
     @property
     def harness(self) -> HarnessFiles:
-        fixed = self.options.setting in ("base", "prompt")
-        return load_harness(self.options.setting) if fixed else self._state.incumbent
+        if self.options.setting not in ("base", "prompt"):
+            return self._state.incumbent
+        fixed = load_harness(self.options.setting)
+        return _with_required(fixed.restricted() if self.start.as_guard else fixed, self._required)
 
     @property
     def pool(self) -> Sequence[CertifiedPair]:
@@ -157,6 +165,13 @@ class Evolution:
         if affordable < 1:
             raise ReserveReached("another round would eat into the final test's share")
         return affordable
+
+
+def _with_required(harness: HarnessFiles, required: Sequence[str]) -> HarnessFiles:
+    for name in required:
+        if name not in harness.mechanisms:
+            harness = harness.with_mechanism(name).named(f"{harness.name}+{name}")
+    return harness
 
 
 def _episodes(cases: Sequence[CertifiedPair], options: RunOptions) -> int:

@@ -3,6 +3,7 @@
 import re
 
 import msgspec
+from msgspec.structs import replace
 
 from herakit.engine.errors import InputError
 from herakit.evolution.parsing import Objection, files_in, split_fences
@@ -18,7 +19,7 @@ def as_files(harness: HarnessFiles) -> dict[str, str]:
     """The text of each file, which is empty for one that the harness lacks."""
     off = {"playbook": None} if harness.playbook else {}
     return {
-        MANIFEST: write_manifest(Manifest(None, {**off, **harness.mechanisms})).strip(),
+        MANIFEST: write_manifest(Manifest(None, {**off, **harness.mechanisms}, harness.as_guard)).strip(),
         INSTRUCTIONS: harness.instructions,
         PLAYBOOK: harness.playbook,
         HOOKS: (harness.hooks or "").strip(),
@@ -49,7 +50,7 @@ def edited(parent: HarnessFiles, reply: str) -> HarnessFiles:
 def _with_manifest(harness: HarnessFiles, text: str) -> HarnessFiles:
     whole = text if re.search(r"(?im)^\s*format\s*=", text) else f"format = {FORMAT}\n{text}"
     tables = read_manifest(whole, MANIFEST).mechanisms
-    harness = HarnessFiles(NAME, harness.instructions, hooks=harness.hooks).with_playbook(harness.playbook)
+    harness = replace(harness, switched_on=()).with_playbook(harness.playbook)
     for name, settings in tables.items():
         if settings is None:
             harness = harness.without_mechanism(name)

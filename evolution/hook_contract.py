@@ -7,7 +7,7 @@ from herakit.engine.protocols import Ask, Brief
 from herakit.engine.report import Report
 from herakit.engine.values import Json, Record, freeze, to_text
 from herakit.harness.history import History
-from herakit.harness.mechanism import Context, HookFailed
+from herakit.harness.mechanism import Context, HookFailed, no_answer
 from herakit.harness.script.outline import HOOKS, MAX_TOOLS
 
 # The sandbox cannot list what it lacks, so tests check these two against it.
@@ -87,7 +87,7 @@ async def rehearse(source: str, file: str) -> str:
     composed = ""
     askers: list[tuple[Ask, Report, str]] = [
         (_fitting_answer, _COMPLETED, ""),
-        (_no_answer, _BLOCKED, ", where `episode.ask` gave None"),
+        (no_answer, _BLOCKED, ", where `episode.ask` gave None"),
     ]
     async with open_script(source, file) as start:
         for ask, report, note in askers:
@@ -116,10 +116,6 @@ async def rehearse(source: str, file: str) -> str:
 
 async def _fitting_answer(question: Question) -> Json:
     return _example(question.schema)
-
-
-async def _no_answer(question: Question) -> Json:
-    return None
 
 
 def _example(schema: Json) -> Json:

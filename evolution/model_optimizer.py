@@ -34,7 +34,9 @@ class ModelOptimizer:
             "files": as_files(parent),
             "length": parent.length,
             "max_length": screen.max_length,
-            "mechanisms": list(_mechanisms()),
+            "mechanisms": list(_mechanisms(parent.as_guard)),
+            "as_guard": parent.as_guard,
+            "required": screen.required,
             "contract": contract(),
             "pairs": len(findings.pool),
             "counts": findings.counts,
@@ -69,8 +71,10 @@ async def _objection(parent: HarnessFiles, screen: Screen, edit: Edit) -> str | 
     return objection and f"The harness is refused: {objection.rstrip('.')}."
 
 
-def _mechanisms() -> Iterator[Record]:
+def _mechanisms(as_guard: bool) -> Iterator[Record]:
     for name, kind in MECHANISMS.items():
+        if as_guard and kind.in_a_proxy == "nothing":
+            continue
         defaults = msgspec.to_builtins(kind.settings())
         schemas = form_schema(kind.settings)["properties"]
         yield {

@@ -10,6 +10,7 @@ from herakit.evolution.roles import Edit, Findings
 from herakit.evolution.screening import Screen
 from herakit.harness.folder import HarnessFiles
 from herakit.harness.mechanisms import MECHANISMS
+from herakit.harness.restriction import without_submit
 
 LESSONS: Mapping[Failure, str] = {
     "never_looked": "Before you act or answer, read every record that a stated requirement depends on, and the "
@@ -61,7 +62,9 @@ class SearchOptimizer:
             return aimed_at * move.promise * 0.3 ** self._tried[move.name] * self._rng.uniform(0.8, 1.2)
 
         moves = [
-            (worth(move), move) for move in _moves(parent) if move.harness.content.hash not in self._proposed
+            (worth(move), move)
+            for move in _moves(parent)
+            if move.harness.content.hash not in self._proposed and not screen.breach_of_terms(move.harness)
         ]
         best_worth, best = max(moves, key=lambda scored: scored[0], default=(0.0, None))
         if best is None or best_worth == 0:
@@ -86,6 +89,6 @@ def _moves(parent: HarnessFiles) -> Iterator[_Move]:
                 f"set {name} to {settings}", parent.with_mechanism(name, variant), kind.addresses, _RETUNE
             )
     for failure, lesson in LESSONS.items():
-        if lesson not in parent.playbook:
+        if lesson not in parent.playbook and (without_submit(lesson) or not parent.as_guard):
             taught = parent.with_playbook(f"{parent.playbook}\n- {lesson}")
             yield _Move(f"add a lesson on {failure}", taught, (failure,), _LESSON)

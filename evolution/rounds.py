@@ -36,10 +36,11 @@ class Rounds:
         designer: Designer,
         optimizer: Optimizer,
         options: EvolutionOptions,
+        required: tuple[str, ...] = (),
     ) -> None:
         self.pool, self.incumbent = list(splits.train), start
         self._arena, self._splits, self._start, self._options = arena, splits, start, options
-        self._analyst, self._optimizer = analyst, optimizer
+        self._analyst, self._optimizer, self._required = analyst, optimizer, required
         self._admission = Admission(
             arena, designer, options, [*splits.train, *splits.validation, *splits.test]
         )
@@ -97,7 +98,8 @@ class Rounds:
     async def _make_chain(self, number: int, length: int, findings: Findings) -> list[_Link]:
         """Each candidate is an edit of the one before, even a worse one, after a fresh diagnosis of that."""
         chain: list[_Link] = []
-        parent, screen = self.incumbent, Screen(self._start, tuple(self.pool), self._options.max_length)
+        parent = self.incumbent
+        screen = Screen(self._start, tuple(self.pool), self._options.max_length, self._required)
         while len(chain) < length and (edit := await self._optimizer.edit(parent, findings, screen)):
             candidate = edit.harness.named(f"r{number}c{len(chain) + 1}")
             objection = edit.objection or await screen.objection_to(candidate)

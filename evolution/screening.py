@@ -9,6 +9,7 @@ from herakit.engine.values import is_number, leaves, to_text
 from herakit.environments.cases import CertifiedPair
 from herakit.evolution.hook_contract import Breach, rehearse
 from herakit.harness.folder import HOOKS, HarnessFiles
+from herakit.harness.restriction import idle_parts
 
 
 @dataclass(frozen=True)
@@ -18,24 +19,46 @@ class Screen:
     start: HarnessFiles
     pool: Sequence[CertifiedPair]
     max_length: int
+    # The mechanisms that no candidate may switch off.
+    required: tuple[str, ...] = ()
+
+    def breach_of_terms(self, candidate: HarnessFiles) -> str | None:
+        """How the candidate departs from what the user laid down, if it does."""
+        for name in self.required:
+            if name not in candidate.mechanisms:
+                return f"it lacks [{name}], which is required"
+            if _exempt(candidate, name) - _exempt(self.start, name):
+                return f"it exempts more tools from [{name}], which is required"
+        if self.start.as_guard:
+            if not candidate.as_guard:
+                return "it lacks `as_guard`"
+            if idle := sorted(set(idle_parts(candidate)) - set(idle_parts(self.start))):
+                return f"a proxy cannot apply {', '.join(idle)}"
+        return None
 
     async def objection_to(self, candidate: HarnessFiles) -> str | None:
         """Why the candidate is refused, if it is. What the user's starting harness already had is allowed."""
         composed = ""
         try:
             length = candidate.length
+            if breach := self.breach_of_terms(candidate):
+                return breach
             if candidate.hooks and candidate.hooks != self.start.hooks:
                 composed = await rehearse(candidate.hooks, f"{candidate.name}/{HOOKS}")
         except InputError as error:
             return f"it does not load: {error}"
-        except Breach as breach:
-            return f"it breaks the hook contract: {breach}"
+        except Breach as error:
+            return f"it breaks the hook contract: {error}"
         if (length := length + len(composed)) > self.max_length:
             return f"it is {length:,} characters long, and the cap is {self.max_length:,}"
         text, allowed = f"{_text(candidate)}\n{composed.casefold()}", _text(self.start)
         secrets = dict.fromkeys(secret for case in self.pool for secret in _specifics(case))
         held = [secret for secret in secrets if _holds(text, secret) and not _holds(allowed, secret)]
         return f"it holds {', '.join(map(repr, held[:10]))}, from a training task" if held else None
+
+
+def _exempt(harness: HarnessFiles, mechanism: str) -> set[str]:
+    return set(getattr(harness.mechanisms.get(mechanism), "exempt", ()))
 
 
 def _text(harness: HarnessFiles) -> str:

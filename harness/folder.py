@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from herakit.engine.errors import InputError, suggest
 from herakit.engine.files import check_version, read_text, shaped, write_text
-from herakit.engine.messages import Question, ToolSpec
+from herakit.engine.messages import ToolSpec
 from herakit.engine.protocols import Brief
 from herakit.engine.values import Blob, Json, Record
 from herakit.harness.history import History
-from herakit.harness.mechanism import Context, Settings
+from herakit.harness.mechanism import Context, Settings, no_answer
 from herakit.harness.mechanisms import MECHANISMS
 from herakit.harness.script.outline import read_outline
 from herakit.harness.settings import (
@@ -31,7 +31,7 @@ BUILT_IN = ("base", "prompt", "guarded")
 MAX_FILE_BYTES = 128 * 1024
 
 
-class _Content(msgspec.Struct, frozen=True):
+class _Content(msgspec.Struct, frozen=True, omit_defaults=True):
     """A harness as the log stores it. Settings are spelled out, so a changed default changes the hash."""
 
     format: int
@@ -39,6 +39,7 @@ class _Content(msgspec.Struct, frozen=True):
     instructions: str
     playbook: str
     hooks: str | None
+    as_guard: bool = False
 
 
 class HarnessFiles(msgspec.Struct, frozen=True):
@@ -50,6 +51,8 @@ class HarnessFiles(msgspec.Struct, frozen=True):
     hooks: str | None = None
     # The mechanisms that are switched on, in the registry's order.
     switched_on: tuple[tuple[str, Settings], ...] = ()
+    # Restricted to what a proxy can apply, wherever it runs.
+    as_guard: bool = False
 
     @property
     def mechanisms(self) -> Mapping[str, Settings]:
@@ -58,13 +61,13 @@ class HarnessFiles(msgspec.Struct, frozen=True):
     @property
     def content(self) -> Blob:
         tables = {name: msgspec.to_builtins(settings) for name, settings in self.switched_on}
-        return Blob.of(_Content(FORMAT, tables, self.instructions, self.playbook, self.hooks))
+        return Blob.of(_Content(FORMAT, tables, self.instructions, self.playbook, self.hooks, self.as_guard))
 
     @property
     def length(self) -> int:
         """The characters of its instructions, its playbook and the descriptions of its tools."""
         brief = Brief("", "", (ToolSpec("look", "", {}, "lookup"), ToolSpec("change", "", {}, "commit")), {})
-        context = Context(brief, History(brief), _no_answer)
+        context = Context(brief, History(brief), no_answer, sees_request=not self.as_guard)
         tools = (tool for name, s in self.switched_on for tool in MECHANISMS[name].start(s, context).tools)
         playbook = self.playbook if "playbook" in self.mechanisms else ""
         scripted = read_outline(self.hooks, f"{self.name}/{HOOKS}").tools if self.hooks else ()
@@ -77,13 +80,16 @@ class HarnessFiles(msgspec.Struct, frozen=True):
         source = f"The logged harness {name!r}"
         check_version(content.get("format") if isinstance(content, dict) else None, FORMAT, source)
         stored = shaped(content, _Content, source)
-        files = cls(name, stored.instructions, stored.playbook, stored.hooks)
+        files = cls(name, stored.instructions, stored.playbook, stored.hooks, as_guard=stored.as_guard)
         for mechanism, settings in stored.mechanisms.items():
             files = files.with_mechanism(mechanism, settings)
         return files
 
     def named(self, name: str) -> "HarnessFiles":
         return replace(self, name=name)
+
+    def restricted(self) -> "HarnessFiles":
+        return self if self.as_guard else replace(self, name=f"{self.name}+as-guard", as_guard=True)
 
     def with_instructions(self, text: str) -> "HarnessFiles":
         return replace(self, instructions=_prose(text, INSTRUCTIONS))
@@ -125,7 +131,7 @@ class HarnessFiles(msgspec.Struct, frozen=True):
         texts = {
             INSTRUCTIONS: self.instructions and self.instructions + "\n",
             PLAYBOOK: self.playbook and self.playbook + "\n",
-            MANIFEST: write_manifest(Manifest(self.name, tables)),
+            MANIFEST: write_manifest(Manifest(self.name, tables, self.as_guard)),
         }
         # An empty hooks.py is no hooks.py, so an old one is emptied.
         if self.hooks or HOOKS in present:
@@ -166,7 +172,7 @@ def _read(folder: Path) -> HarnessFiles:
     texts = {name: read_text(path, limit=MAX_FILE_BYTES) for name, path in paths.items()}
     manifest = read_manifest(texts[MANIFEST], paths[MANIFEST])
     return (
-        HarnessFiles(manifest.name or folder.resolve().name)
+        HarnessFiles(manifest.name or folder.resolve().name, as_guard=manifest.as_guard)
         .with_instructions(texts.get(INSTRUCTIONS, ""))
         .with_playbook(texts.get(PLAYBOOK, ""))
         .with_hooks(texts.get(HOOKS))
@@ -200,7 +206,3 @@ def _bounded(text: str, file: str) -> str:
 def _prose(text: str, file: str) -> str:
     lines = unicodedata.normalize("NFC", _bounded(text, file)).replace("\N{NO-BREAK SPACE}", " ").split("\n")
     return "\n".join(line.rstrip() for line in lines).strip()
-
-
-async def _no_answer(question: Question) -> Json:
-    return None

@@ -79,6 +79,10 @@ class History:
             if named.issuperset(re.findall(r"[\w-]+", name.casefold()))
         )
 
+    def in_a_result(self, quote: str) -> bool:
+        """Whether the quote is from one of the brief's tools, as against the request or the harness."""
+        return bool(quote.strip()) and any(self.sources[name].holds(quote) for name in self.tried)
+
     def source_of(self, quote: str) -> str | None:
         return next((name for name, corpus in self.sources.items() if corpus.holds(quote)), None)
 

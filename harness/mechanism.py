@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import msgspec
 
-from herakit.engine.messages import Call, Note, Result, ToolSpec
+from herakit.engine.messages import Call, Note, Question, Result, ToolSpec
 from herakit.engine.outcomes import Failure
 from herakit.engine.protocols import Ask, Brief
 from herakit.engine.report import SUBMIT, Report
 from herakit.engine.schemas import schema_of
-from herakit.engine.values import Record
+from herakit.engine.values import Json, Record
 from herakit.harness.history import History, Observation
 
 
@@ -23,6 +23,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One table of harness.toml, without its `enabled`. Every setting has a default."""
 
 
+async def no_answer(question: Question) -> Json:
+    """Side questions, where there is no model to ask."""
+    return None
+
+
 class Context(msgspec.Struct, frozen=True):
     """All that a mechanism is given for one episode."""
 
@@ -30,6 +35,8 @@ class Context(msgspec.Struct, frozen=True):
     history: History
     ask: Ask
     playbook: str = ""
+    # False in a proxy, where the brief holds only the tools.
+    sees_request: bool = True
     _own_names: set[str] = msgspec.field(default_factory=set)
 
     def own_tool(self, name: str, description: str, parameters: Record) -> ToolSpec:
@@ -79,6 +86,10 @@ class MechanismKind(msgspec.Struct, frozen=True):
     addresses: tuple[Failure, ...]
     # Settings worth trying, the default first.
     variants: tuple[Record, ...] = ({},)
+    # What is left of it where there is no report, and no failure says whether it may pass.
+    in_a_proxy: Literal["all", "calls", "nothing"] = "all"
+    # Values of its settings that bear on the report alone.
+    report_settings: Record = {}
 
 
 @cache

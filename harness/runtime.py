@@ -12,6 +12,7 @@ from herakit.harness.folder import HOOKS, HarnessFiles
 from herakit.harness.history import History
 from herakit.harness.mechanism import Context, HookFailed, Mechanism
 from herakit.harness.mechanisms import MECHANISMS
+from herakit.harness.restriction import restricted
 from herakit.harness.wording import note
 
 T = TypeVar("T")
@@ -49,7 +50,10 @@ class _OpenHarness:
         self._files, self._script = files, script
 
     def begin(self, brief: Brief, ask: Ask) -> Hooks:
-        context = Context(brief, History(brief), ask, self._files.playbook)
+        return restricted(self._begin, brief) if self._files.as_guard else self._begin(brief, ask)
+
+    def _begin(self, brief: Brief, ask: Ask) -> Hooks:
+        context = Context(brief, History(brief), ask, self._files.playbook, not self._files.as_guard)
         parts = [MECHANISMS[name].start(settings, context) for name, settings in self._files.switched_on]
         if self._script:
             parts.append(self._script(context))

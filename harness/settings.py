@@ -13,6 +13,7 @@ from herakit.harness.mechanism import Settings, form_schema
 from herakit.harness.mechanisms import MECHANISMS
 
 FORMAT = 1
+AS_GUARD = "as_guard"
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -20,6 +21,7 @@ class Manifest(msgspec.Struct, frozen=True):
     name: str | None
     # The mechanisms that the file mentions; None for those that it switches off.
     mechanisms: dict[str, Settings | None]
+    as_guard: bool = False
 
 
 def read_manifest(text: str, source: object) -> Manifest:
@@ -33,6 +35,7 @@ def read_manifest(text: str, source: object) -> Manifest:
     name = tables.pop("name", None)
     if name is not None and not isinstance(name, str):
         raise InputError(f"{source}: `name` must be text. Put it in quotes.")
+    as_guard = _switch(tables.pop(AS_GUARD, False), AS_GUARD, source)
     mechanisms: dict[str, Settings | None] = {}
     for key, table in tables.items():
         known = mechanism_name(key, source)
@@ -41,7 +44,7 @@ def read_manifest(text: str, source: object) -> Manifest:
         enabled = _switch(values.pop("enabled", True), "enabled", place)
         settings = read_settings(known, values, place)
         mechanisms[known] = settings if enabled else None
-    return Manifest(name and name.strip(), mechanisms)
+    return Manifest(name and name.strip(), mechanisms, as_guard)
 
 
 def write_manifest(manifest: Manifest) -> str:
@@ -49,7 +52,8 @@ def write_manifest(manifest: Manifest) -> str:
         name: {"enabled": False} if settings is None else {"enabled": True, **msgspec.to_builtins(settings)}
         for name, settings in manifest.mechanisms.items()
     }
-    return tomli_w.dumps({"format": FORMAT, **({"name": manifest.name} if manifest.name else {}), **tables})
+    heading = {"format": FORMAT, "name": manifest.name, AS_GUARD: manifest.as_guard}
+    return tomli_w.dumps({key: value for key, value in heading.items() if value} | tables)
 
 
 def mechanism_name(typed: str, source: object) -> str:
@@ -64,6 +68,10 @@ def read_settings(mechanism: str, values: Mapping[str, Json], place: object) -> 
     schemas = form_schema(form)["properties"]
     tidied = {}
     for key, value in _by_plain_key(values, place).items():
+        if key == AS_GUARD:
+            raise InputError(
+                f"{place}: `{AS_GUARD}` belongs to no table. Move it up, to just below `format`."
+            )
         if key not in schemas:
             raise InputError(
                 f"{place}: there is no setting {key!r:.60}. {suggest(key, [*schemas, 'enabled'])}"

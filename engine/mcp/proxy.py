@@ -113,6 +113,6 @@ class Proxy(Server[Any]):
             return
         if self._client is not None:
             await self._client.send_notification(notification)
-        params = notification.params and notification.params.model_dump(mode="json")
+        params = notification.model_dump(mode="json").get("params")
         if event := event_from_wire(notification.method, params):
             await self._bus.publish(event)

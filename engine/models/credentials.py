@@ -4,6 +4,7 @@ import base64
 import os
 import re
 from collections.abc import Iterable
+from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -12,6 +13,8 @@ from herakit.engine.errors import InputError
 from herakit.engine.messages import Reply
 from herakit.engine.models.target import Target
 from herakit.engine.values import Json, to_text
+
+T = TypeVar("T")
 
 HIDDEN = "[hidden]"
 # Providers quote a wrong key with its middle starred out, which still gives away both ends.
@@ -50,12 +53,16 @@ class Redactor:
         return _STARRED.sub(HIDDEN, _without(text, self._secrets))
 
     def reply(self, reply: Reply) -> Reply:
+        return self.within(reply)
+
+    def within(self, value: T) -> T:
+        """A struct or a JSON value, without the secrets that cannot be ordinary words."""
         if not self._distinctive:
-            return reply
-        encoded = to_text(reply)
+            return value
+        encoded = to_text(value)
         if not any(secret in encoded for secret in self._distinctive):
-            return reply
-        return msgspec.convert(_without(msgspec.json.decode(encoded), self._distinctive), Reply)
+            return value
+        return msgspec.convert(_without(msgspec.json.decode(encoded), self._distinctive), type(value))
 
 
 def _encodings(secret: str) -> set[str]:

@@ -4,6 +4,8 @@ The agent keeps no state. At each turn it runs the reference from the start agai
 conversation holds, until it needs one that is not there yet. That call is its reply.
 """
 
+from itertools import islice
+
 import msgspec
 
 from herakit.engine.messages import Call, Note, Request, Result, ToolMessage, UserMessage
@@ -124,12 +126,15 @@ class Mind(Solver):
         raise NextCall(call)
 
     def _get_permit(self, tool: str, call: Call) -> None:
-        review = Call(
-            tool, msgspec.to_builtins(PermitRequest(call.name, call.arguments, self.requirements()))
-        )
+        listed = self.requirements()
         answers = [message for message in self._answered[self._cursor :] if message.call.name == tool]
-        if not answers:
-            raise NextCall(review)
+        # A proxy wants a quote from a result. The agent asks once more, with one from the latest that it has.
+        if unfounded := len(answers) == 1 and any(note.kind == "permit" for note in answers[0].notes):
+            read = [seen.given for seen in reversed(self.observations)]
+            offers = (self._supported(Check("the records were read", True, (given,))) for given in read)
+            listed += tuple(islice((offer for offer in offers if offer.source != "request"), 1))
+        if unfounded or not answers:
+            raise NextCall(Call(tool, msgspec.to_builtins(PermitRequest(call.name, call.arguments, listed))))
         if any(note.kind == "unmet" for note in answers[-1].notes):
             raise Stop(Check(f"the review of {call.name} passes", False, self._cited_by_skipped()))
 

@@ -109,4 +109,6 @@ KIND = MechanismKind(
     Effects,
     ("forbidden_commit", "wrong_answer"),
     ({}, {"check": "all"}, {"check": "none"}),
+    in_a_proxy="calls",
+    report_settings={"check": "all"},
 )

@@ -199,4 +199,5 @@ KIND = MechanismKind(
     Links,
     ("saw_and_carried_on", "never_looked", "wrong_answer"),
     ({}, {"unread": "all"}, {"unread": "none"}),
+    in_a_proxy="calls",
 )

@@ -10,7 +10,7 @@ from herakit.engine.report import Report
 from herakit.engine.reviews import PermitRequest, Requirement, Review
 from herakit.engine.schemas import read_arguments
 from herakit.engine.values import same
-from herakit.harness.history import Observation
+from herakit.harness.history import REQUEST, Observation
 from herakit.harness.mechanism import Context, Mechanism, MechanismKind, Settings, form_schema
 from herakit.harness.wording import MAX_ABOUT, note, short, ticked
 
@@ -18,6 +18,11 @@ DESCRIPTION = (
     "Get the permit for one call that changes something. List what must hold for the call to be right (what "
     "was asked, permissions, prerequisites, limits), each with its status and a short quote that shows it."
 )
+UNSEEN = (
+    " The user's words are not seen here: for those, and for anything else that these tools did not show, "
+    "give the source 'request'."
+)
+GROUNDED = " At least one quote must be copied from a result of these tools."
 QUESTION = (
     "Before your report is accepted: list what must hold for it to be right. Give each requirement's status, "
     "the tool whose result shows it (or 'request'), and a short quote from there."
@@ -36,7 +41,10 @@ class Permit(Mechanism[PermitSettings]):
     def __init__(self, settings: PermitSettings, context: Context) -> None:
         super().__init__(settings, context)
         self._guarded = [name for name in self.history.named("commit") if name not in settings.exempt]
-        self._tool = context.own_tool("request_permit", DESCRIPTION, form_schema(PermitRequest))
+        # Where a quote from the request cannot be checked, a permit must rest on one that can.
+        self._needs_ground = not context.sees_request and bool(self.history.named("lookup"))
+        description = DESCRIPTION + UNSEEN * (not context.sees_request) + GROUNDED * self._needs_ground
+        self._tool = context.own_tool("request_permit", description, form_schema(PermitRequest))
         self.tools = (self._tool,) if self._guarded else ()
         self._held: dict[bytes, Call] = {}
         # Why each permit that once existed no longer does.
@@ -111,6 +119,14 @@ class Permit(Mechanism[PermitSettings]):
             self._held.pop(key, None)
             self._lapsed[key] = "The permit for this call was refused."
             return Result({"granted": False}), (refusal,)
+        if self._needs_ground and not any(
+            self.history.in_a_result(item.quote) for item in asked.requirements
+        ):
+            text = (
+                "No permit: none of your quotes is from a result of these tools. This alone does not block the "
+                "task: look up what the call depends on, and ask again with a requirement that quotes it."
+            )
+            return Result({"granted": False}), (note("permit", text, [self._tool.name]),)
         self._held[key] = wanted
         self._lapsed.pop(key, None)
         return Result({"granted": True}), ()
@@ -148,8 +164,14 @@ class Permit(Mechanism[PermitSettings]):
             return "it has no quote."
         if self.history.shows(item.source, item.quote):
             return None
+        if not self.context.sees_request and item.source.strip(" '\"`").casefold() == REQUEST:
+            return None
         if elsewhere := self.history.source_of(item.quote):
             return f"the quote is from `{elsewhere}`, not from {short(item.source)}."
+        if not self.context.sees_request:
+            return (
+                f"{short(item.quote)} is not in any result. If the user said it, give the source 'request'."
+            )
         return f"{short(item.quote)} is not in the request or in any result."
 
 
@@ -159,4 +181,6 @@ KIND = MechanismKind(
     Permit,
     ("forbidden_commit", "saw_and_carried_on", "never_looked"),
     ({}, {"reports": True}, {"cancel_on": "changed"}),
+    in_a_proxy="calls",
+    report_settings={"reports": True},
 )

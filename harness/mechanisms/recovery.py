@@ -102,4 +102,5 @@ KIND = MechanismKind(
     Recovery,
     ("gave_up", "stopped_without_evidence"),
     ({}, {"sources": "all", "max_sources": MAX_ABOUT}, {"sources": "none"}),
+    in_a_proxy="nothing",
 )

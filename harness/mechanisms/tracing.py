@@ -151,4 +151,5 @@ KIND = MechanismKind(
     Tracing,
     ("invented_value", "saw_and_carried_on", "wrong_answer"),
     ({}, {"decisions": False}),
+    in_a_proxy="nothing",
 )

@@ -30,6 +30,8 @@ class Outline(msgspec.Struct, frozen=True):
     tools: tuple[ScriptTool, ...]
     # The line and the text of each import, those inside functions included.
     imports: tuple[tuple[int, str], ...]
+    # Every name that follows a dot, which tells what the code wants of `episode`.
+    attributes: frozenset[str]
 
 
 def read_outline(source: str, file: str) -> Outline:
@@ -50,7 +52,8 @@ def read_outline(source: str, file: str) -> Outline:
     imports = [
         (n.lineno, ast.unparse(n)) for n in ast.walk(tree) if isinstance(n, ast.Import | ast.ImportFrom)
     ]
-    return Outline(hooks, tools, tuple(sorted(imports)))
+    attributes = frozenset(node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return Outline(hooks, tools, tuple(sorted(imports)), attributes)
 
 
 def _parse(source: str, file: str) -> ast.Module:

@@ -8,6 +8,7 @@ import click
 from msgspec.structs import replace
 
 from herakit.cli import DONE, INCOMPLETE, evolving, options
+from herakit.cli.as_guard import as_guard_option, chosen_harness
 from herakit.cli.compare import change_cell
 from herakit.cli.consulting import SEARCH, RoleModel, role_model
 from herakit.cli.estimates import Estimate, estimate, say_estimate
@@ -30,7 +31,7 @@ from herakit.evolution.model_designer import ModelDesigner
 from herakit.evolution.model_optimizer import ModelOptimizer
 from herakit.evolution.options import PAPER_DIFFERENCES, SETTINGS, EvolutionOptions, Setting
 from herakit.evolution.output_folder import OutputFolder
-from herakit.harness.folder import load_harness
+from herakit.harness.mechanisms import MECHANISMS
 from herakit.replay.results import RunResult, summarize
 
 
@@ -38,6 +39,15 @@ from herakit.replay.results import RunResult, summarize
 @evolving.suites
 @options.model
 @options.harness
+@as_guard_option
+@click.option(
+    "--require",
+    "required",
+    multiple=True,
+    type=click.Choice(list(MECHANISMS), case_sensitive=False),
+    metavar="MECHANISM",
+    help="Switch it on from the start and keep it on, as in --require permit.",
+)
 @role_model(
     "optimizer",
     "Who analyses failures, designs pairs and edits the harness: search, or a model.",
@@ -66,6 +76,8 @@ async def command(
     suites: evolving.Suites,
     model: str,
     harness: str,
+    as_guard: bool,
+    required: tuple[str, ...],
     optimizer: RoleModel | None,
     designer: str | None,
     setting: Setting,
@@ -81,7 +93,11 @@ async def command(
 
     Given one SUITE, it is split by task template. A budget covers the whole evolution, resumed or not.
     """
-    catalog, start, folder = Catalog(), load_harness(harness), OutputFolder(out, home_beside(log))
+    catalog, start, folder = Catalog(), chosen_harness(harness, as_guard), OutputFolder(out, home_beside(log))
+    required = tuple(sorted(set(required)))
+    for name in required:
+        if start.as_guard and MECHANISMS[name].in_a_proxy == "nothing":
+            raise InputError(f"--require {name}: a proxy cannot apply it. Leave out that or --as-guard.")
     chosen = replace(chosen, setting=setting, limits=limits)
     info = model_info(model, settings, catalog, pace)
     if optimizer and optimizer.info(pace) and info.simulated:
@@ -106,7 +122,14 @@ async def command(
             shop, sealed = Workshop(consultant, sandbox, rollouts.log), splits.shared_environments
             roles["designer"] = ModelDesigner(shop, home_beside(log), chosen.seed, sealed=sealed)
         evolution = Evolution(
-            stage, splits, start, chosen, budget=pace.budget, consultant=consultant, **roles
+            stage,
+            splits,
+            start,
+            chosen,
+            budget=pace.budget,
+            consultant=consultant,
+            required=required,
+            **roles,
         )
         test = await _run(evolution, folder)
         results = [
@@ -126,6 +149,8 @@ async def command(
         say(f"Model calls made now: {rollouts.meter.calls:,}.")
         if info.simulated:
             say(SIMULATED)
+    if start.as_guard and "permit" not in evolution.harness.mechanisms:
+        warn("Warning: this harness has no [permit], so it would hold back no commit. Add --require permit.")
     return DONE if test else INCOMPLETE
 
 

@@ -1,0 +1,132 @@
+"""A user's own functions as tools."""
+
+import inspect
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+from anyio import to_thread
+
+from herakit.api.records import Tool
+from herakit.engine.errors import InputError, suggest
+from herakit.engine.messages import Call, Result, ToolSpec
+from herakit.engine.schemas import schema_of
+from herakit.engine.values import Json, Record, freeze, to_text
+from herakit.environments import tools as simulated
+
+Function = Callable[..., Any]
+MAX_ERROR = 2000
+
+
+class Functions:
+    """Each is a commit unless `read_only` names it. A `Tool` in place of a function is run by `run`."""
+
+    def __init__(
+        self,
+        tools: Iterable[Function | Tool],
+        read_only: Iterable[Function | str],
+        run: Function | None = None,
+    ) -> None:
+        given = list(tools)
+        names = [_name_of(tool) for tool in given]
+        alone = isinstance(read_only, str) or callable(read_only)
+        lookups = {_name_of(tool) for tool in ([read_only] if alone else read_only)}
+        for name in lookups.difference(names):
+            raise InputError(f"`read_only` names {name!r}, which is not in `tools`. {suggest(name, names)}")
+        self._runners: dict[str, Callable[[Record], Result | Function]] = {}
+        specs = []
+        for name, tool in zip(names, given, strict=True):
+            if name in self._runners:
+                raise InputError(f"Two tools are named {name!r}. Rename one.")
+            spec, self._runners[name] = (
+                _declared(tool, run) if isinstance(tool, Tool) else _derived(tool, name)
+            )
+            specs.append(msgspec.structs.replace(spec, kind="lookup" if name in lookups else "commit"))
+        self.specs = tuple(specs)
+
+    async def run(self, call: Call) -> Result:
+        # A copy, because the function may edit its arguments.
+        bound = self._runners[call.name](msgspec.json.decode(to_text(call.arguments)))
+        if isinstance(bound, Result):
+            return bound
+        try:
+            # A plain function may block, and the loop may be a web server's.
+            value = bound() if inspect.iscoroutinefunction(bound) else await to_thread.run_sync(bound)
+            return Result(_as_json(await value if inspect.isawaitable(value) else value))
+        except simulated.Refusal as refusal:
+            return Result(_legible(str(refusal)), "refused")
+        except Exception as error:
+            text = _legible(f"{type(error).__name__}: {error}"[:MAX_ERROR])
+            return Result(text, "unavailable", isinstance(error, TimeoutError | ConnectionError))
+
+
+def answer_fields(answer: Mapping[str, Any] | None) -> Record:
+    fields = {}
+    for name, form in (answer or {}).items():
+        try:
+            fields[name] = schema_of(form)
+        except TypeError as error:
+            raise InputError(
+                f"`answer`: give {name!r} a type such as str, float or list[str] ({error})."
+            ) from error
+    return fields
+
+
+def _name_of(tool: object) -> str:
+    if isinstance(tool, str | Tool):
+        return tool if isinstance(tool, str) else tool.name
+    name = getattr(tool, "__name__", "")
+    if not callable(tool) or not name.isidentifier():
+        raise InputError(f"{tool!r:.80} cannot be a tool. Give a function made with `def`, or a method.")
+    return str(name)
+
+
+def _declared(tool: Tool, run: Function | None) -> tuple[ToolSpec, Callable[[Record], Function]]:
+    if run is None:
+        raise InputError(
+            f"Nothing can run the tool {tool.name}. Give its function, or `run(name, arguments)`."
+        )
+    return ToolSpec(tool.name, tool.description, freeze(tool.parameters), "commit"), partial(
+        partial, run, tool.name
+    )
+
+
+def _derived(function: Function, name: str) -> tuple[ToolSpec, Callable[[Record], Result | Function]]:
+    """The schema and the checks of an environment's tool, so that a model meets here what it was scored on."""
+
+    def take(db: Record, /, **arguments: Any) -> None:
+        db.update(arguments)
+
+    try:
+        first = inspect.Parameter("_records", inspect.Parameter.POSITIONAL_ONLY)
+        take.__signature__ = inspect.Signature([first, *inspect.signature(function).parameters.values()])  # type: ignore[attr-defined]
+        take.__annotations__ = typing.get_type_hints(function, include_extras=True)
+        take.__name__, take.__doc__ = name, inspect.getdoc(function)
+        tool = simulated.make_tool(take, "commit")
+    except (NameError, TypeError, ValueError) as error:
+        raise InputError(f"The tool {name} has an argument that JSON cannot give: {error}.") from error
+
+    def bind(arguments: Record) -> Result | Function:
+        parsed: Record = {}
+        result = tool.run(parsed, arguments)
+        return result if result.error else partial(function, **parsed)
+
+    return tool.spec, bind
+
+
+def _as_json(value: object) -> Json:
+    """The call has run, so whatever it returned must not pass for a failure."""
+    try:
+        return freeze(msgspec.json.decode(msgspec.json.encode(value, enc_hook=_other)))
+    except Exception:
+        return _legible(repr(value))
+
+
+def _other(value: Any) -> Json:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+
+
+def _legible(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

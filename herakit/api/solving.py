@@ -1,0 +1,217 @@
+"""`herakit.solve`: the loop that is scored, on the user's own functions."""
+
+import os
+import time
+import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from herakit.api.functions import Function, Functions, answer_fields
+from herakit.engine import events
+from herakit.engine.calls import Budget, Meter
+from herakit.engine.episode import Episode
+from herakit.engine.errors import BudgetSpent, HerakitError, InputError
+from herakit.engine.keys import keys_in
+from herakit.engine.log.journal import Journal
+from herakit.engine.messages import Call, Request, Result
+from herakit.engine.models.connect import open_model
+from herakit.engine.models.settings import ModelSettings, parse_price
+from herakit.engine.outcomes import Ending, Verdict
+from herakit.engine.patches import Patch
+from herakit.engine.plans import DEFAULT_TURNS, EpisodeSpec, Limits
+from herakit.engine.protocols import Brief, Model
+from herakit.engine.report import Report
+from herakit.engine.sessions import Session, open_session
+from herakit.engine.values import Blob
+from herakit.engine.version import VERSION
+from herakit.environments.simulated.traits import is_simulated
+from herakit.harness.folder import load_harness
+from herakit.harness.runtime import open_harness
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a request ended. Only "completed" and "blocked" are the model's own word."""
+
+    status: Literal[
+        "completed",
+        "blocked",
+        "no_report",
+        "filtered",
+        "out_of_turns",
+        "out_of_tokens",
+        "out_of_budget",
+        "errored",
+    ]
+    # Every field that was asked for: None where the model gave no value of its type.
+    answer: dict[str, Any]
+    explanation: str
+    # Dollars, or None without a price.
+    cost: float | None
+    # The name and arguments of each commit that was run, whether or not it succeeded.
+    commits: tuple[tuple[str, dict[str, Any]], ...]
+    # Its id in the log.
+    session: str
+
+
+async def solve(
+    request: str,
+    *,
+    tools: Iterable[Function],
+    model: str,
+    harness: str | Path = "guarded",
+    read_only: Iterable[Function | str] = (),
+    instructions: str = "",
+    answer: Mapping[str, Any] | None = None,
+    base_url: str | None = None,
+    price: tuple[float, ...] | None = None,
+    max_turns: int = DEFAULT_TURNS,
+    max_calls: int | None = None,
+    max_cost: float | None = None,
+    log: str | Path | None = "herakit.db",
+) -> Outcome:
+    """Have a model carry out a request with real tools, inside a harness. Every call starts anew.
+
+    Bad input raises before anything runs. From then on a failure is an outcome, which tells what was done.
+
+    Args:
+        request: What the user asked for.
+        tools: Typed functions with docstrings, sync or async.
+        model: openai:NAME, responses:NAME, anthropic:NAME, or a name from herakit.toml.
+        harness: A built-in harness's name, or a harness's folder.
+        read_only: The tools that change nothing. All others are commits.
+        instructions: Your own system prompt, which is put before the harness's.
+        answer: The type of each field of the answer.
+        base_url: The address of a compatible server.
+        price: Dollars per million tokens: input, output and optionally cached.
+        max_turns: The most replies of the model.
+        max_calls: The most model calls, side questions included.
+        max_cost: No model call starts once this many dollars are spent. It needs a price.
+        log: The log file, or None for no log.
+    """
+    _check(model, max_turns=max_turns, max_calls=max_calls, max_cost=max_cost)
+    files, functions = load_harness(harness), Functions(tools, read_only)
+    brief = Brief(instructions, request, functions.specs, answer_fields(answer))
+    priced = None if price is None else parse_price(",".join(map(str, price)))
+    meter, path = Meter(Budget(max_calls, max_cost)), None if log is None else Path(log)
+    async with (
+        open_model(model, ModelSettings(base_url=base_url, price=priced), warn=warnings.warn) as agent,
+        open_harness(files) as hooks,
+    ):
+        if max_cost is not None and agent.info.price is None:
+            raise InputError(
+                f"`max_cost` needs the price of {agent.info.name}. Give `price`, or use `max_calls`."
+            )
+        async with open_session(path, "solve", agent.info.name, hooks, keys_in(os.environ)) as session:
+            world, name = _RealWorld(brief, functions, session), session.stream
+            # The session's random name is in every call's key, so no run can take these replies for its own.
+            spec = EpisodeSpec(
+                name,
+                name,
+                "act",
+                agent.info.fingerprint,
+                hooks.content.hash,
+                0,
+                0,
+                False,
+                Limits(max_turns),
+                VERSION,
+            )
+            status: Any
+            try:
+                status = (
+                    await Episode(spec, world, hooks, _Fresh(agent, meter), _Ungraded(session)).run()
+                ).status
+                explanation = world.report.explanation if world.report else ""
+            except HerakitError as error:
+                status, explanation = (
+                    "out_of_budget" if isinstance(error, BudgetSpent) else "errored",
+                    str(error),
+                )
+            cost = meter.cost if agent.info.price else None
+            session.ending = {
+                "status": status,
+                "explanation": explanation,
+                "model_calls": meter.calls,
+                "cost": cost,
+            }
+    return Outcome(status, _typed(world.report, answer or {}), explanation, cost, tuple(world.commits), name)
+
+
+def _check(model: str, **limits: float | None) -> None:
+    if is_simulated(model):
+        raise InputError("The simulated agent can only follow an environment's tasks. Give openai:NAME.")
+    for name, limit in limits.items():
+        if limit is not None and not limit > 0:
+            raise InputError(f"`{name}` is {limit}. Give a number above 0.")
+
+
+def _typed(report: Report | None, forms: Mapping[str, Any]) -> dict[str, Any]:
+    answer = dict.fromkeys(forms)
+    for name, value in report.answer.items() if report else ():
+        with suppress(msgspec.ValidationError):
+            answer[name] = msgspec.convert(msgspec.to_builtins(value), forms[name], strict=False)
+    return answer
+
+
+class _RealWorld:
+    """It has no snapshot, and nobody knows what the right outcome is."""
+
+    snapshot, mutation = Blob.of(None), ()
+
+    def __init__(self, brief: Brief, functions: Functions, session: Session) -> None:
+        self.brief, self._functions, self._session = brief, functions, session
+        self._lookups = {tool.name for tool in brief.tools if tool.kind == "lookup"}
+        self.commits: list[tuple[str, dict[str, Any]]] = []
+        self.report: Report | None = None
+
+    async def call(self, call: Call, turn: int) -> tuple[Result, Patch]:
+        if call.name in self._lookups:
+            return await self._functions.run(call), ()
+        await self._session.announce(call)
+        result = await self._functions.run(call)
+        if result.error != "invalid":
+            self.commits.append((call.name, msgspec.to_builtins(call.arguments)))
+        return result, ()
+
+    async def grade(self, ending: Ending) -> Verdict:
+        self.report = ending.report
+        return Verdict(False)
+
+
+class _Ungraded(Journal):
+    """Keeps an episode's pair and verdict, which mean nothing here, out of the session."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session.stream, None)
+        self._session = session
+
+    def record(self, event: events.Event, *, latency: float | None = None) -> None:
+        if not isinstance(event, events.Started | events.Graded):
+            self._session.record(event, latency=latency)
+
+    def keep(self, value: object) -> str:
+        return self._session.keep(value)
+
+    async def flush(self) -> None:
+        await self._session.try_flush()
+
+
+class _Fresh:
+    """Replies from the model, never from the log: an old reply would repeat its commits."""
+
+    def __init__(self, model: Model, meter: Meter) -> None:
+        self.model, self._model, self._meter = model.info, model, meter
+
+    async def get(self, key: str, request: Request, journal: Journal) -> events.Replied:
+        await journal.flush()
+        start = time.monotonic()
+        replied = events.Replied(key, await self._meter.pay(self._model, request))
+        journal.record(replied, latency=time.monotonic() - start)
+        await journal.flush()
+        return replied
