@@ -93,7 +93,7 @@ class _ActorLink:
 
     async def close(self) -> None:
         try:
-            with anyio.move_on_after(2 * EXIT_SECONDS), suppress(LinkLost):
+            with anyio.move_on_after(EXIT_SECONDS + 1), suppress(LinkLost):
                 await self.call("close")
         finally:
             self.kill()

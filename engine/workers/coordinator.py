@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import anyio
 import msgspec
 
 from herakit.engine.calls import Claims, Meter
@@ -24,6 +25,8 @@ from herakit.engine.workers.protocol import Go, LinkLost, Parcel, Step
 
 # So many workers lost in a row at one step of one episode are no accident.
 MAX_LOSSES = 3
+# A node's workers die together, and the news of each takes its own time. An episode must not tour them.
+SETTLE_SECONDS = 1.0
 
 # What a worker needs to build these objects for itself: a recipe and the files. Or it raises InputError.
 Describe: TypeAlias = Callable[[dict[str, Case], Model, Harness], tuple[bytes, dict[str, Parcel]]]
@@ -71,7 +74,8 @@ class SpreadRollouts(Rollouts):
             stream, reached, losses = spec.id, -1, 0
             while losses < MAX_LOSSES:
                 logged = list(self.log.reader.rows(stream))
-                losses, reached = losses * (len(logged) == reached), len(logged)
+                if len(logged) > reached:
+                    reached, losses = len(logged), 0
                 line = await self._pool.line(assignment)
                 line.send(protocol.Play(line.ticket, spec, cases[spec.pair].info, logged))
                 try:
@@ -79,6 +83,7 @@ class SpreadRollouts(Rollouts):
                 except LinkLost:
                     losses += 1
                     await self.log.flush()
+                    await anyio.sleep(SETTLE_SECONDS)
             raise RunStopped(
                 f"{MAX_LOSSES} workers in a row died at one step of {spec.pair}, {spec.side} side. "
                 "Its tools, or those of an episode beside it, may crash the process or use up the memory."

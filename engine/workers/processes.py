@@ -12,7 +12,7 @@ from herakit.engine.errors import InputError
 from herakit.engine.workers.protocol import Link, LinkLost
 
 # How long a worker may take to tidy up before it is killed.
-EXIT_SECONDS = 1.0
+EXIT_SECONDS = 3.0
 _HEADER = 8
 
 
@@ -85,6 +85,6 @@ async def link_to_parent() -> Link:
 def _end_with(parent: int) -> None:
     """A worker ends as its link does, unless it is stuck in a tool and never looks."""
     while os.getppid() == parent:
-        time.sleep(EXIT_SECONDS)
-    time.sleep(3 * EXIT_SECONDS)
+        time.sleep(1)
+    time.sleep(EXIT_SECONDS)
     os._exit(1)
