@@ -113,7 +113,7 @@ def _under_two_runs(visit: Visit, first: RunRecord, second: RunRecord, slot: Slo
         if position is None or slot.side not in plan.sides_of(plan.pairs[position]):
             raise NotFound(f"The run {record.id} has no {slot.side} side of {pair_id}.")
         spec = record.spec(Slot(position, slot.side, min(slot.trial, plan.options.trials - 1)))
-        model = f"{plan.model.name}, " * (first.plan.model != second.plan.model)
+        model = f"{plan.model.name}, " * (first.plan.model.name != second.plan.model.name)
         label = f"{model}{plan.harness_name}" + " (this run)" * (record is second)
         shown.append(Trajectory(visit.index.log, spec.id, label))
     return Columns.of(*shown)

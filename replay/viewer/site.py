@@ -48,7 +48,7 @@ class Site:
             brief=values.brief,
             gist=values.gist,
             outline=values.outline,
-            sentence=wording.sentence,
+            sentence=lambda text: wording.with_code(wording.sentence(text)),
             heading=wording.title,
             call=lambda call, limit=600: values.clip(describe([call]), limit),
             edit=lambda op: wording.edit_in_words(op, None),

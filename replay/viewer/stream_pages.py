@@ -2,18 +2,24 @@
 
 import msgspec
 
-from herakit.engine.events import Event, Recorded
+from herakit.engine import sessions
+from herakit.engine.events import Briefed, Event, Observed, Recorded, Reported, SentBack, Started
 from herakit.engine.log.reader import LogReader
+from herakit.engine.messages import Call
 from herakit.engine.patches import PatchError, keys_of, pointer, resolve
+from herakit.engine.report import SUBMIT
 from herakit.engine.values import Json
-from herakit.replay.viewer.paging import page_of
+from herakit.replay.steps import Action
+from herakit.replay.viewer.paging import Page, page_of
 from herakit.replay.viewer.state import child, state_after
-from herakit.replay.viewer.trajectories import Columns, Trajectory, any_simulated
+from herakit.replay.viewer.trajectories import Columns, Trajectory, any_simulated, briefing_of
 from herakit.replay.viewer.visit import Moved, NotFound, Shown, Visit, address
 
 STEPS_PER_PAGE = 100
 ROWS_PER_PAGE = 50
 STREAMS_PER_PAGE = 20
+# A harness may ask a few side questions before it has composed its instructions.
+_BRIEFED_WITHIN = 12
 
 
 def find(visit: Visit) -> Moved:
@@ -41,9 +47,12 @@ def stream(visit: Visit) -> Shown | Moved:
     index, id_ = visit.index, _id(visit, visit.parts["stream"])
     if id_[0] == "r" or id_ in index.evolutions:
         return Moved(address("runs" if id_[0] == "r" else "evolutions", id_))
-    own = Trajectory(index.log, id_, "this episode")
-    if own.briefing is None and own.spec is None:
+    first = index.log.event(id_, 0)
+    if id_.startswith(sessions.PREFIX) and isinstance(first, Recorded):
+        return _session(visit, id_, first)
+    if not isinstance(first, Started):
         return Moved(address("streams", id_, "events"))
+    own = Trajectory(index.log, id_, "this episode")
     fork = own.spec and own.spec.fork
     shown = [own]
     if fork and index.log.holds(fork.parent, 0):
@@ -92,9 +101,7 @@ def state(visit: Visit) -> Shown:
 
 def events(visit: Visit) -> Shown:
     log, id_ = visit.index.log, _id(visit, visit.parts["stream"])
-    last = log.last(id_)
-    page = page_of(range(last.seq + 1 if last else 0), visit.number("page", 1), ROWS_PER_PAGE)
-    found = {seq: one for seq in page.items if (one := log.event(id_, seq))}
+    page, found = _page_of_events(visit, id_)
     rows = [(seq, _spelled_out(log, one)) for seq, one in found.items()]
     return Shown(
         "events", {"id": id_, "page": page, "rows": rows, "simulated": any_simulated(found.values())}
@@ -107,6 +114,44 @@ def event(visit: Visit) -> bytes:
     if found := log.event(id_, int(visit.parts["seq"])):
         return msgspec.json.format(msgspec.json.encode(_spelled_out(log, found)))
     raise NotFound(f"{id_} has no event {visit.parts['seq']}.")
+
+
+def _session(visit: Visit, id_: str, opened: Recorded) -> Shown:
+    """By its events, a page at a time: a session can go on for days, and most have no replies to make steps of."""
+    log = visit.index.log
+    page, found = _page_of_events(visit, id_)
+    early = (log.event(id_, seq) for seq in range(1, _BRIEFED_WITHIN))
+    told = next((one for one in early if isinstance(one, Briefed)), None)
+    return Shown(
+        "session",
+        {
+            "id": id_,
+            "opened": opened.data,
+            "began": log.began(id_),
+            "last": log.event(id_, page.total - 1),
+            "briefing": told and briefing_of(log, told),
+            "page": page,
+            "rows": [(seq, one, _action(one)) for seq, one in found.items()],
+        },
+    )
+
+
+def _action(found: Event) -> Action | None:
+    match found:
+        case Observed(call=call, result=result, notes=notes):
+            return Action(call, result, notes)
+        case SentBack(call=call, note=note):
+            return Action(call, sent_back=note)
+        case Reported(report=report):
+            return Action(Call(SUBMIT, {}), report=report)
+    return None
+
+
+def _page_of_events(visit: Visit, id_: str) -> tuple[Page[int], dict[int, Event]]:
+    log = visit.index.log
+    last = log.last(id_)
+    page = page_of(range(last.seq + 1 if last else 0), visit.number("page", 1), ROWS_PER_PAGE)
+    return page, {seq: one for seq in page.items if (one := log.event(id_, seq))}
 
 
 def _id(visit: Visit, given: str) -> str:

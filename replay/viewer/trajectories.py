@@ -36,8 +36,12 @@ class Briefing(NamedTuple):
     tools: Json
 
 
+def briefing_of(log: LogReader, told: Briefed) -> Briefing:
+    return Briefing(*map(log.blob, (told.system, told.request, told.tools)))
+
+
 class Trajectory:
-    """It may be unfinished, have no events yet, or be of a stream that is never graded."""
+    """It may be unfinished, or have no events yet."""
 
     def __init__(self, log: LogReader, id_: str, label: str) -> None:
         self.id, self.label, self._log = id_, label, log
@@ -60,7 +64,7 @@ class Trajectory:
     @cached_property
     def briefing(self) -> Briefing | None:
         told = self._first(Briefed)
-        return Briefing(*map(self._log.blob, (told.system, told.request, told.tools))) if told else None
+        return briefing_of(self._log, told) if told else None
 
     @cached_property
     def commits(self) -> set[str]:

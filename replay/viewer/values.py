@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from herakit.engine.patches import pointer
+from herakit.engine.patches import keys_of, pointer
 from herakit.engine.values import Json, to_text
 
 MAX_LINES, MAX_CHARACTERS, MAX_INDENT = 120, 8000, 8
@@ -73,6 +73,9 @@ def _lines(value: Json, key: str | None, path: str, depth: int, marked: Collecti
         yield Line(indent, key, "", here)
     for name, item in value.items() if isinstance(value, dict) else enumerate(value):
         yield from _lines(item, str(name), path + pointer(name), depth + (key is not None), marked)
+    for other in marked if isinstance(value, dict) else ():
+        if other.rpartition("/")[0] == path and other and (name := keys_of(other)[-1]) not in value:
+            yield Line(min(depth + (key is not None), MAX_INDENT), name, "(absent)", True)
 
 
 def _fits_a_line(value: Json) -> bool:

@@ -1,6 +1,9 @@
 """The log's terms in plain words."""
 
+import re
 from contextlib import suppress
+
+from markupsafe import Markup
 
 from herakit.engine.patches import Op, PatchError, keys_of, resolve
 from herakit.engine.values import Json
@@ -42,16 +45,27 @@ LEVELS = {
 }
 STREAMS = {
     "f": "Forks",
-    "g": "Guard sessions",
+    "g": "Sessions",
     "v": "Evolutions",
     "c": "Consultations",
     "p": "Tickets",
     "x": "Checks and set-aside streams",
 }
+SESSIONS = {"proxy": "Guard of", "solve": "Task solved by", "loop": "Guard of an agent's own loop"}
+_CODE = re.compile(r"(`[^`\n]{1,200}`|(?<!\S)/[\w~/.:@-]*\w)")
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?", "!", "…")))
+    """It keeps the case of a name or a path at its start."""
+    start = text[:1].upper() if text.partition(" ")[0].isalpha() else text[:1]
+    return start + text[1:] + "." * (not text.endswith((".", "?", "!", "…")))
+
+
+def with_code(text: str) -> Markup:
+    """Escaped, with `names` and /record/paths set as code."""
+    parts = _CODE.split(text)
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part.strip("`")) if n % 2 else part for n, part in enumerate(parts))
 
 
 def title(name: str) -> str:
@@ -86,12 +100,13 @@ def _fault(tool: str, fault: Json) -> str:
     lasting = (
         "for good" if calls is None else "on its first call" if calls == 1 else f"on its first {calls} calls"
     )
-    return f"The tool {clip(tool, 200)} {does[fault['kind']]} {lasting}"
+    return f"The tool `{clip(tool, 200)}` {does[fault['kind']]} {lasting}"
 
 
 def _at(snapshot: Json, path: str) -> str:
-    """Empty for a derived value, which no snapshot holds."""
+    """Empty for a derived value, which no snapshot holds, and for a whole record, which would drown the rest."""
     try:
-        return brief(resolve(snapshot, path))
+        value = resolve(snapshot, path)
     except PatchError:
         return ""
+    return "" if isinstance(value, dict) else brief(value)
