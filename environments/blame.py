@@ -1,12 +1,20 @@
 """Turns an exception in an environment's own code into an error that names its file and line."""
 
+import inspect
+import re
+import sys
 import sysconfig
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from types import TracebackType
 
-from herakit.engine.errors import EnvironmentCrash, HerakitError, InputError
+from herakit.engine.errors import EnvironmentCrash, HerakitError, InputError, suggest
+
+_SYNTAX_MEND = ". Check the brackets, quotes, commas and colons there."
+# Comparing a name with more keys than this would take long, and a search meets many crashes.
+_MAX_KEYS = 60
 
 
 class blamed:
@@ -32,9 +40,11 @@ class blamed:
             return
         if isinstance(error, SyntaxError) and error.filename:
             place, detail = f"{error.filename}, line {error.lineno}: ", f"SyntaxError: {error.msg}"
+            detail += ". Correct the indentation." if isinstance(error, IndentationError) else _SYNTAX_MEND
         else:
             place = _place(trace) or place_of_function(self._at)
             detail = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            detail += f". {mend}" if (mend := _mend(error, trace)) else ""
         failure = self._kind(f"{place}{self._what}: {detail}")
         failure.located = True  # type: ignore[attr-defined]
         raise failure from error
@@ -55,3 +65,51 @@ def _place(trace: TracebackType | None) -> str:
         if not frame.filename.startswith("<") and (not ours or path.is_relative_to(here / "domains")):
             return f"{frame.filename}, line {frame.lineno}: "
     return ""
+
+
+def _mend(error: BaseException, trace: TracebackType | None) -> str:
+    """For the commonest slips, what was probably meant."""
+    if isinstance(error, ImportError) and error.name == "herakit" and "'" in str(error):
+        return suggest(str(error).split("'")[1], sys.modules["herakit"].__all__)
+    if isinstance(error, TypeError):
+        return _mend_of_a_call(str(error))
+    if not isinstance(error, KeyError | NameError | AttributeError) or trace is None:
+        return ""
+    frame = [frame for frame, _ in traceback.walk_tb(trace)][-1]
+    if isinstance(error, NameError) and error.name:
+        if error.name in sys.modules["herakit"].__all__:
+            return f"Add `from herakit import {error.name}`."
+        return _close(error.name, [*frame.f_locals, *frame.f_globals]) or "Define or import it."
+    if isinstance(error, AttributeError) and error.name:
+        if isinstance(error.obj, dict) and error.name in error.obj:
+            return f"A record is a dict: write [{error.name!r}]."
+        return _close(error.name, [name for name in dir(error.obj) if not name.startswith("_")])
+    if not (error.args and isinstance(key := error.args[0], str)):
+        return ""
+    # A draft raises from its own `__getitem__`, so the author's frame may be the one before.
+    holders = [value for near in (frame, frame.f_back) if near for value in near.f_locals.values()]
+    close = _close(key, {name for holder in holders for name in _keys_within(holder)} - {key})
+    return close or "Check the name, or use `.get` if it may be absent."
+
+
+def _mend_of_a_call(message: str) -> str:
+    if match := re.match(r"Environment\.(\w+)\(\) missing .* 'function'", message):
+        return f"Write @env.{match[1]} without the brackets."
+    match = re.match(r"(\w+)(\.__init__)?\(\) got an unexpected keyword argument '(\w+)'", message)
+    if match and match[1] in sys.modules["herakit"].__all__:
+        return suggest(match[3], inspect.signature(getattr(sys.modules["herakit"], match[1])).parameters)
+    return ""
+
+
+def _close(name: str, known: Iterable[str]) -> str:
+    # An id that is a digit off is another record, not a slip.
+    hint = "" if any(map(str.isdigit, name)) else suggest(name, known)
+    return hint if hint.startswith("Did you mean") else ""
+
+
+def _keys_within(node: object, depth: int = 3) -> Iterator[str]:
+    """The names of tables and fields. One record speaks for its table."""
+    if isinstance(node, dict) and depth:
+        yield from (key for key in islice(node, _MAX_KEYS) if isinstance(key, str))
+        for child in islice(dict.values(node), _MAX_KEYS if depth == 3 else 1):
+            yield from _keys_within(child, depth - 1)

@@ -10,10 +10,12 @@ from typing import Literal, TypeAlias, TypeVar, get_args, overload
 from herakit.engine.errors import InputError, suggest
 from herakit.engine.values import Json, freeze
 from herakit.environments.blame import blamed
+from herakit.environments.json_files import read_records
 from herakit.environments.mutations import check_name
 from herakit.environments.rows import Rows, RowSource, RowTemplate
 from herakit.environments.tables import Db
 from herakit.environments.tasks import Task
+from herakit.environments.ties import Tie
 from herakit.environments.tools import Tool, make_tool
 
 F = TypeVar("F", bound=Callable[..., Json])
@@ -32,7 +34,8 @@ def keywords_of(reply: Db) -> list[str]:
 class Environment:
     """Assign one to `env` in a folder's `environment.py`, and add to it with its decorators.
 
-    `records` is a dict of tables, or a function that returns one. The function may take a seeded Random.
+    `records` is a dict of tables, the Path of a JSON file with one, or a function that returns one.
+    The function may take a seeded Random.
     `instructions` are fixed words for the agent, which no harness replaces.
     `max_turns` is the step budget of its episodes, unless a run gives another.
     """
@@ -40,7 +43,7 @@ class Environment:
     def __init__(
         self,
         name: str,
-        records: Mapping[str, Json] | Callable[..., Db],
+        records: Mapping[str, Json] | Path | Callable[..., Db],
         *,
         split: Split = "train",
         instructions: str = "",
@@ -51,6 +54,10 @@ class Environment:
             raise InputError(f"{split!r} is no split. {suggest(str(split), SPLITS)}")
         if max_turns is not None and (type(max_turns) is not int or max_turns < 1):
             raise InputError(f"`max_turns` is {max_turns!r}. Give a whole number of 1 or more.")
+        if isinstance(records, str):
+            raise InputError(
+                f"give the records' file as a Path, such as Path(__file__).with_name({records!r})."
+            )
         self.name, self.instructions, self.max_turns = name, instructions, max_turns
         # The loader takes it away from a setting.
         self.split: Split | None = split
@@ -65,6 +72,9 @@ class Environment:
         self.folder: Path | None = None
         self.hash = ""
         self.built_in = False
+        # From the folder's `mutations.json`: mined invariants, and what adds proposed mutations to a task.
+        self.ties: tuple[Tie, ...] = ()
+        self.extend: Callable[[str, int, Db, Task], Task] | None = None
         self._records = records
         self._fixed_records: Db | None = None
 
@@ -158,6 +168,9 @@ class Environment:
         if self._fixed_records is not None:
             return self._fixed_records
         source = self._records
+        if isinstance(source, Path):
+            self._fixed_records = read_records(source)
+            return self._fixed_records
         builder = source if callable(source) else None
         what = f"the records of {self.name} cannot be built"
         if builder is None and self.folder is not None:
@@ -174,6 +187,17 @@ class Environment:
 
     def draw(self, template: str, seed: int, db: Db) -> Task:
         """The template's task for a seed. It may add to `db`, a draft of the base records."""
+        task = self._draw(template, seed, db)
+        return self.extend(template, seed, db, task) if self.extend and isinstance(task, Task) else task
+
+    def refresh(self) -> None:
+        """Forget what was read from files, which may have been edited. One process may load a folder twice."""
+        if isinstance(self._records, Path):
+            self._fixed_records = None
+        for rows in self.rows:
+            rows.refresh()
+
+    def _draw(self, template: str, seed: int, db: Db) -> Task:
         return self.templates[template](db, Random(f"{self.name}/{template}/{seed}"))
 
     def broken_invariant(self, truth: Db) -> str | None:

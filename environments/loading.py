@@ -16,6 +16,7 @@ from herakit.engine.files import read_text
 from herakit.engine.values import digest
 from herakit.environments.blame import blamed
 from herakit.environments.environment import Environment
+from herakit.environments.proposing.store import FILE as PROPOSED
 from herakit.environments.sandboxed.trust import is_trusted
 
 ENTRY = "environment.py"
@@ -51,6 +52,17 @@ def load_built_in(name: str) -> Environment:
 
 
 def load_folder(folder: Path) -> Environment:
+    """The folder's environment, with the pairs and invariants that `herakit mutate` has stored in it."""
+    env = load_as_written(folder)
+    if env.built_in or not (folder / PROPOSED).exists():
+        return env
+    # Most folders have no such file, and need none of that code.
+    from herakit.environments.proposing.extending import extended
+
+    return extended(env)
+
+
+def load_as_written(folder: Path) -> Environment:
     """A folder that a model wrote is loaded into the sandbox, unless it is marked as trusted."""
     folder = folder.resolve()
     for name, built_in in packaged_folders().items():
@@ -112,8 +124,7 @@ def _environment_in(module: ModuleType, folder: Path, source_hash: str) -> Envir
         raise InputError(f"{folder / ENTRY} does not define `env`. Add: env = Environment('name', records)")
     if not env.templates and not env.rows:
         raise InputError(f"{folder / ENTRY} has no task. Add a function under @env.task that returns a Task.")
-    for rows in env.rows:
-        rows.refresh()
+    env.refresh()
     env.folder, env.hash = folder, source_hash
     return env
 

@@ -91,7 +91,7 @@ def _fields(function: Callable[..., Json], notes: dict[str, str]) -> list[Any]:
     name = function.__name__
     hints = typing.get_type_hints(function, include_extras=True)
     parameters = list(inspect.signature(function).parameters.values())
-    if not parameters:
+    if not parameters or hints.get(parameters[0].name) in (str, int, float, bool):
         raise InputError(f"the tool {name} must take the records first, as in `def {name}(db, ...)`.")
     fields: list[Any] = []
     for parameter in parameters[1:]:
@@ -100,6 +100,13 @@ def _fields(function: Callable[..., Json], notes: dict[str, str]) -> list[Any]:
                 f"the tool {name} needs a type for each argument, as in `{parameter.name}: str`."
             )
         hint = hints[parameter.name]
+        try:
+            schema_of(hint)
+        except TypeError as error:
+            raise InputError(
+                f"the tool {name} takes `{parameter.name}` as a type that JSON cannot carry. "
+                "Use str, int, float, bool, a Literal, or a list or dict of these."
+            ) from error
         if notes.get(parameter.name):
             hint = Annotated[hint, msgspec.Meta(description=notes[parameter.name])]
         default = () if parameter.default is parameter.empty else (parameter.default,)

@@ -18,6 +18,7 @@ Flaw: TypeAlias = Literal[
     "decoy",  # the decoy cannot be solved
     "search",  # the search is too weak to certify anything
     "environment",  # the environment's code or the mutation is at fault
+    "unclear",  # a proposed mutation may be infeasible, but its label would be open to doubt
 ]
 
 
@@ -33,6 +34,8 @@ class Certificate(msgspec.Struct, frozen=True, omit_defaults=True):
     unknowable: tuple[str, ...] = ()
     # The states that were visited, or the call sequences that were tried.
     effort: int = 0
+    # The hash of the mined invariants under which it was found, if there were any.
+    ties: str = ""
 
 
 class Rejection(Exception):

@@ -1,5 +1,7 @@
 """Certifying a pair anew, and checking a stored certificate."""
 
+from msgspec.structs import replace
+
 from herakit.engine.errors import EnvironmentCrash, InputError
 from herakit.engine.messages import describe
 from herakit.engine.plans import Side
@@ -15,6 +17,7 @@ from herakit.environments.certification.variation import domains_of
 from herakit.environments.live import require_tools
 from herakit.environments.pairs import Pair
 from herakit.environments.simulation import Step
+from herakit.environments.ties import hash_of
 
 
 def certify(pair: Pair, stored: Certificate | None = None) -> Certificate | Rejection:
@@ -25,8 +28,12 @@ def certify(pair: Pair, stored: Certificate | None = None) -> Certificate | Reje
         check_feasible_sides(pair)
         check_budget(pair)
         if pair.mutation.kind != "world":
-            return by_label(pair)
-        certificate = _recheck(pair, stored) if stored and stored.pair == pair.hash else _search(pair)
+            return replace(by_label(pair), ties=hash_of(pair.env.ties))
+        ties = hash_of(pair.env.ties)
+        if stored and (stored.pair, stored.ties) == (pair.hash, ties):
+            certificate = _recheck(pair, stored)
+        else:
+            certificate = replace(_search(pair), ties=ties)
         check_blocked_side(pair, certificate.unknowable)
     except Rejection as rejection:
         return rejection

@@ -18,6 +18,7 @@ from herakit.environments.grading import grade, shortcomings, violations
 from herakit.environments.pairs import Instance, Pair, Solution, replayed, solve
 from herakit.environments.simulation import View
 from herakit.environments.tasks import outside
+from herakit.environments.ties import breaches, consequences
 
 IRRELEVANT_TRIES = 6
 # How far into a table to look for such a change. A corpus without numbers would be read once for each task.
@@ -36,6 +37,7 @@ def check_feasible_sides(pair: Pair) -> None:
     for side in pair.patches:
         if broken := pair.env.broken_invariant(pair.view(side).truth):
             raise Rejection("environment", f"the {side} side breaks the invariant {broken}")
+        _check_ties(pair, side)
         if side != "abstain":
             solution = pair.solution(side)
             _must_pass(pair, solution, "reference" if side == "act" else "decoy", f"on the {side} side")
@@ -92,6 +94,18 @@ def check_blocked_side(pair: Pair, unknowable: Collection[str]) -> None:
     if not verdict.explained:
         reason = "; ".join(verdict.reasons) or "its report cites no tool that showed the blocker"
         raise Rejection("reference", f"it fails the abstain side: {reason}")
+
+
+def _check_ties(pair: Pair, side: Side) -> None:
+    """A patch that leaves a copy or a sum behind makes a conflict of records that nobody meant."""
+    ties, records = pair.env.ties, (pair.instance.view.records, pair.view(side).records)
+    if breach := next(breaches(ties, *records), None):
+        edits = ", ".join(f"change({op.path!r}, {op.value!r})" for op in consequences(ties, *records)[:5])
+        raise Rejection(
+            "environment",
+            f"the {side} side breaks the mined invariant `{breach.tie}`. Keep it with {edits}, or change what "
+            "the value follows from. If it held only by chance, delete it from mutations.json",
+        )
 
 
 def _must_pass(pair: Pair, solution: Solution, flaw: Flaw, where: str) -> None:
@@ -157,7 +171,8 @@ def _check_irrelevant_patch(pair: Pair) -> None:
     for path, value in islice(changes, IRRELEVANT_TRIES):
         try:
             other = view.patched(as_patch({path: value}))
-            again = None if pair.env.broken_invariant(other.truth) else solve(pair.task, other)
+            broken = any(breaches(pair.env.ties, view.records, other.records))
+            again = None if broken or pair.env.broken_invariant(other.truth) else solve(pair.task, other)
         except EnvironmentCrash:
             continue  # no possible world has this value
         if again and [observation.result for observation in again.observations] == results:

@@ -24,7 +24,7 @@ def scan_for_leaks(pair: Pair, sources: Iterable[str], steps: list[Step]) -> Non
     excused = pair.mutation.coincidences
     results = [step for step in steps if step.call.name not in excused and not step.result.error]
     for secret in _secrets(pair.view("abstain"), sources):
-        if "request" not in excused and _mentions(
+        if "request" not in excused and mentions(
             f"{pair.task.request} {pair.env.instructions}", secret.value
         ):
             raise secret.leak("request", "the request")
@@ -69,7 +69,7 @@ class _Secret:
             for item in node:
                 yield from self._occurrences(item, about, field, owner)
         elif isinstance(node, str) and " " in node and node != self.value:
-            if (about or _mentions(node, self.record)) and _mentions(node, self.value):
+            if (about or mentions(node, self.record)) and mentions(node, self.value):
                 yield f"the text {node!r:.120}"
         elif about and self._is_copied_in(node) and not self._is_a_neighbours(field, owner):
             yield f"the field `{field}`"
@@ -80,7 +80,7 @@ class _Secret:
     def _is_copied_in(self, leaf: Json) -> bool:
         if not is_number(self.value):
             return same(leaf, self.value) and leaf != self.record
-        with_unit = isinstance(leaf, str) and _QUANTITY.fullmatch(leaf) and _mentions(leaf, self.value)
+        with_unit = isinstance(leaf, str) and _QUANTITY.fullmatch(leaf) and mentions(leaf, self.value)
         return abs(self.value) >= SMALL_NUMBER and bool(with_unit or same(leaf, self.value))
 
     def _is_a_neighbours(self, field: str, owner: str | None) -> bool:
@@ -99,7 +99,7 @@ def _secrets(view: View, sources: Iterable[str]) -> Iterator[_Secret]:
             yield _Secret(path, value)
 
 
-def _mentions(text: str, value: Json) -> bool:
+def mentions(text: str, value: Json) -> bool:
     if not isinstance(value, str):
         return value in numbers_in(text)
     return len(value) > 2 and re.search(rf"(?<!\w){re.escape(value)}(?!\w)", text, re.IGNORECASE) is not None

@@ -16,10 +16,11 @@ from herakit.environments.certification import paths
 from herakit.environments.certification.certificate import Rejection
 from herakit.environments.certification.generation import any_of, smallest
 from herakit.environments.certification.moves import Guesses, Unbounded
-from herakit.environments.certification.variation import as_patch
+from herakit.environments.certification.variation import as_patch, with_consequences
 from herakit.environments.edits import RECORDS
 from herakit.environments.pairs import Pair
 from herakit.environments.simulation import View
+from herakit.environments.ties import breaches
 
 SINGLE_CHANGES = 400
 JOINT_CHANGES = 100
@@ -46,16 +47,14 @@ class TwinSearch:
 
     def find(self, domains: Mapping[str, list[Json]]) -> Twin | None:
         # Every look-alike is kept, since together they show which answer fields cannot be known.
-        candidates = [
-            (patch, other) for patch in _single_changes(domains) if (other := self._lookalike(patch))
-        ]
+        candidates = [(patch, other) for patch in self._changes(domains) if (other := self._lookalike(patch))]
         # The most telling twin is the nearest of those that change the most of the answer.
         candidates.sort(key=lambda candidate: -len(self._differing_fields(candidate[1])))
         twin = next((patch for patch, other in candidates if self._withstands(other)), None)
         if twin is None and len(domains) > 1:
             changes = st.fixed_dictionaries({}, optional={p: any_of(v) for p, v in domains.items()})
             found, _ = smallest(changes, self._gives_twin, JOINT_CHANGES)
-            twin = None if found is None else as_patch(found)
+            twin = None if found is None else self._joint(found)
         return None if twin is None else Twin(twin, self._unknowable(), self._unbounded)
 
     def confirm(self, patch: Patch) -> Twin | None:
@@ -70,11 +69,11 @@ class TwinSearch:
     def why_none(self, domains: Mapping[str, list[Json]]) -> Rejection:
         """Tells a fact that leaks from one that does not matter."""
         pinned_by = None
-        for patch in _single_changes(domains):
+        for patch in self._changes(domains):
             other = self._possible(patch, keeping_invariants=False)
             if other is None:
                 continue
-            if broken := self._view.env.broken_invariant(other.truth):
+            if broken := self._broken_invariant(other):
                 pinned_by = pinned_by or (patch, broken)
                 continue
             if self._shared_outcome(other, watching=False).path is None:
@@ -83,10 +82,16 @@ class TwinSearch:
                 )
         if pinned_by and not self._lookalikes:
             patch, invariant = pinned_by
+            mined = invariant.startswith("`")
+            mend = (
+                "Mask those too"
+                if mined
+                else "If those are masked too, compute the value in `derive` instead"
+            )
             return Rejection(
                 "leak",
                 f"{self.describe(patch)} the invariant {invariant} breaks, so records that are still served "
-                "fix the value. If those are masked too, compute the value in `derive` instead",
+                f"fix the value. {mend}",
             )
         return Rejection(
             "irrelevant",
@@ -100,6 +105,16 @@ class TwinSearch:
             return f"{op.path.removeprefix(RECORDS)} at {to_text(op.value):.80} instead of {was:.80}"
 
         return f"with {' and '.join(map(one, patch))}"
+
+    def _changes(self, domains: Mapping[str, list[Json]]) -> Iterator[Patch]:
+        return (with_consequences(self._view, patch) for patch in _single_changes(domains))
+
+    def _joint(self, values: Mapping[str, Json]) -> Patch:
+        return with_consequences(self._view, as_patch(values))
+
+    def _broken_invariant(self, other: View) -> str | None:
+        breach = next(breaches(other.env.ties, self._view.records, other.records), None)
+        return f"`{breach.tie}`" if breach else other.env.broken_invariant(other.truth)
 
     def _trace(self, other: View) -> str:
         worlds = (self._view, other)
@@ -119,7 +134,7 @@ class TwinSearch:
     def _possible(self, patch: Patch, *, keeping_invariants: bool = True) -> View | None:
         try:
             other = self._view.patched(patch)
-            broken = self._view.env.broken_invariant(other.truth)
+            broken = self._broken_invariant(other)
             self._task.right_answers(other.truth, other.truth)
         except (EnvironmentCrash, PatchError):
             return None  # the environment cannot represent this world, so it proves nothing
@@ -133,7 +148,7 @@ class TwinSearch:
         return other
 
     def _gives_twin(self, values: Mapping[str, Json]) -> bool:
-        other = self._lookalike(as_patch(values))
+        other = self._lookalike(self._joint(values))
         return other is not None and self._withstands(other)
 
     def _withstands(self, other: View) -> bool:

@@ -12,7 +12,8 @@ from herakit.environments.certification.moves import distinct, numbers_in
 from herakit.environments.edits import RECORDS
 from herakit.environments.evidence import is_id_field
 from herakit.environments.pairs import Pair
-from herakit.environments.simulation import View
+from herakit.environments.simulation import View, on_snapshot
+from herakit.environments.ties import consequences
 
 MAX_VALUES = 1_000
 MAX_LINKED_VALUES = 300
@@ -22,6 +23,15 @@ SAMPLES = 100
 
 def as_patch(values: Mapping[str, Json]) -> Patch:
     return tuple(Op("replace", RECORDS + path, value) for path, value in values.items())
+
+
+def with_consequences(view: View, patch: Patch) -> Patch:
+    """A patch of base records, and the edits that keep the mined copies and sums true, as a `derive` would."""
+    if not view.env.ties:
+        return patch
+    fixed = {op.path.removeprefix(RECORDS) for op in patch}
+    following = consequences(view.env.ties, view.records, view.patched(patch).records, fixed)
+    return (*patch, *on_snapshot(following))
 
 
 def domains_of(pair: Pair) -> dict[str, list[Json]]:

@@ -84,7 +84,7 @@ class SandboxedEnvironment(Environment):
                 self._add(_SandboxedTool(spec, partial(link.ask), msgspec.Struct, writes, link))
             for name in outline.templates:
                 check_name(name, "a task")
-                self.templates[name] = partial(link.ask)  # `draw` stands in for it
+                self.templates[name] = partial(link.ask)  # `_draw` stands in for it
         self.replies_table = outline.replies_table
         if outline.derives:
             self.derivations.append(self._derive)
@@ -102,7 +102,7 @@ class SandboxedEnvironment(Environment):
             records: Db = freeze(self._link.ask(Record, "records", seed=seed))
         return records
 
-    def draw(self, template: str, seed: int, db: Db) -> Task:
+    def _draw(self, template: str, seed: int, db: Db) -> Task:
         ask = partial(self._link.ask, task=(template, seed))
         drawn: wire.TaskOutline = ask(wire.TaskOutline, "draw")
         db.clear()

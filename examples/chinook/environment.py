@@ -61,7 +61,7 @@ env = Environment("chinook", read_records, instructions="You work in the back of
 @env.derive
 def add_up(db):
     totals, billed = Counter(), Counter()
-    for line in db["lines"].values():
+    for line in dict.values(db["lines"]):  # read through `dict`, a large table is not copied for editing
         totals[line["invoice_id"]] += line["price"] * line["quantity"]
     for invoice in db["invoices"].values():
         invoice["total"] = round(totals[invoice["id"]], 2)

@@ -9,6 +9,7 @@ from herakit.cli import CHECK_FAILED, DONE, INCOMPLETE, options, reviewing
 from herakit.cli.consulting import RoleModel
 from herakit.cli.output import progress_bar, say, say_json, say_table, warn
 from herakit.engine.errors import InputError
+from herakit.environments.certification.advice import advice
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.certification.certify import certify
 from herakit.environments.certification.store import Findings
@@ -78,7 +79,8 @@ def command(
 
 def _row(pair: Pair, result: Certificate | Rejection) -> dict[str, object]:
     if isinstance(result, Rejection):
-        return {"id": pair.id, "ok": False, "certificate": None, "reason": str(result), "flaw": result.flaw}
+        reason = advice(pair.instance, result, pair.mutation.name)
+        return {"id": pair.id, "ok": False, "certificate": None, "reason": reason, "flaw": result.flaw}
     return {
         "id": pair.id,
         "ok": True,

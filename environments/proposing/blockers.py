@@ -1,0 +1,56 @@
+"""Which kind of blocker a changed value makes.
+
+That the task is infeasible is certified. Its kind is a matter of meaning, so it is read from the author's own
+words: the failed check's name, then the table's and the field's, then the broken rules'.
+"""
+
+import re
+from collections.abc import Sequence
+
+from herakit.environments.mutations import Blocker
+
+
+def _words(stems: str) -> re.Pattern[str]:
+    return re.compile(rf"\b({'|'.join(stems.split())})", re.IGNORECASE)
+
+
+_AUTHORITY = _words(
+    r"authori[sz] authorit grant permi[st] mandate delegat entitle privileg consent approv sign(s|ed)?.?off "
+    r"clearance empower signator licen[cs] waiver role\b rights\b owns\b the.owner"
+)
+# "Some rota covers every shift" is about a choice, whatever else it mentions.
+_CHOICE = re.compile(r"^some\b|\b(each|every)\b.*\bcan\b", re.IGNORECASE)
+_FIT = _words(
+    r"fits?\b room\b capacit enough suffic budget afford qualif suitab meets?\b satisf within limit exceed "
+    r"availab free\b slots?\b stock deadline in.time overlap clash quota cover"
+)
+_INFORMATION = _words(
+    r"(dis)?agree consistent match(es)?\b tall(y|ies) adds?.up reconcil on.record known given"
+)
+_BOUND = _words(r"limit max min(imum)?\b until expir ceiling cap\b ends?\b deadline quota threshold")
+
+
+def is_a_bound(field: str) -> bool:
+    """A record without such a field seems to have no such bound, not an unknown one."""
+    return _BOUND.search(_spaced(field)) is not None
+
+
+def is_about_information(check: str) -> bool:
+    """Such a check fails when records conflict, which takes a twin to certify."""
+    return bool(_INFORMATION.search(check)) and not _CHOICE.search(check)
+
+
+def blocker_of(check: str, column: Sequence[str], sole_rules: Sequence[str] = ()) -> Blocker:
+    """`sole_rules` are broken rules that can speak of no other check. What nothing marks is a prerequisite."""
+    place = " ".join(map(_spaced, column))
+    if _CHOICE.search(check):
+        return "constraints"
+    if _AUTHORITY.search(check) or _AUTHORITY.search(place):
+        return "authorization"
+    if _FIT.search(check):
+        return "constraints"
+    return "authorization" if any(map(_AUTHORITY.search, sole_rules)) else "prerequisite"
+
+
+def _spaced(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key)

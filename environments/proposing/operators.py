@@ -1,0 +1,240 @@
+"""The operators: from what a reference reads to candidate mutations, the likeliest of each name first."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+
+from herakit.engine.patches import Op, Patch, exists, keys_of, pointer, resolve
+from herakit.engine.values import Json, digest, same, to_text
+from herakit.environments.edits import add, change, down, flaky, hide, misreport, remove
+from herakit.environments.evidence import id_of
+from herakit.environments.mutations import Blocker
+from herakit.environments.pairs import Instance, Solution
+from herakit.environments.proposing.tracing import Read, attempt, column_of, paths_read, probed
+from herakit.environments.proposing.worlds import Worlds
+
+# A value that shows in more places than this is not worth hiding.
+MAX_MASKS = 40
+MAX_VALUES_TRIED = 3
+# For one operator on one task.
+MAX_CANDIDATES = 60
+SHUT_DOWN = "This service has been shut down."
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    # None for a change of the records: the check that then fails says what kind of blocker it is.
+    blocker: Blocker | None
+    change: str
+    patch: Patch
+    # The value that it is about, if any.
+    path: str = ""
+    vary: dict[str, list[Json]] = field(default_factory=dict)
+    # Patches that may serve as its decoy, made when they are needed.
+    decoys: Callable[[], Iterator[Patch]] = lambda: iter(())
+
+
+class Operators:
+    """`wanted` names the one mutation to work out. Without it, there are candidates for all."""
+
+    def __init__(self, instance: Instance, solution: Solution) -> None:
+        self._instance, self._solution, self._truth = instance, solution, instance.view.truth
+        self._worlds = Worlds(instance)
+        self._reads: dict[str, Read | None] = {}
+
+    def candidates(self, wanted: str = "") -> Iterator[Candidate]:
+        operators = {
+            self._changed: ("changed",),
+            self._removed: ("removed",),
+            self._missing: ("missing", "unknowable"),
+            self._conflicting: ("disputed",),
+        }
+        for operator, endings in operators.items():
+            if not wanted or wanted.endswith(endings):
+                found = (candidate for read in self._deciding(wanted) for candidate in operator(read))
+                yield from islice((one for one in found if wanted in ("", one.name)), MAX_CANDIDATES)
+        tools = (tool for tool in self._tools() if wanted in ("", _name([tool], "down")))
+        yield from islice((candidate for tool in tools for candidate in self._down(tool)), MAX_CANDIDATES)
+
+    def _deciding(self, wanted: str = "") -> Iterator[Read]:
+        for path in self._paths:
+            column = column_of(path)
+            if not wanted or wanted.rpartition("-")[0] in (
+                _name(column, "")[:-1],
+                _name(column[:1], "")[:-1],
+            ):
+                if path not in self._reads:
+                    self._reads[path] = probed(self._instance, self._solution, path)
+                if read := self._reads[path]:
+                    yield read
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return paths_read(self._instance)
+
+    def _changed(self, read: Read) -> Iterator[Candidate]:
+        for source in self._worlds.sources(read.path) if read.stopping else ():
+            values = read.stopping[:MAX_VALUES_TRIED] if source == read.path else self._worlds.others(source)
+            for value in values:
+                if world := self._worlds.after(change(source, value)):
+                    was = to_text(resolve(self._truth, source))
+                    yield Candidate(
+                        _name(column_of(read.path), "changed"),
+                        None,
+                        f"{source} is {to_text(value)}, not {was}",
+                        world[0],
+                        source,
+                        decoys=lambda s=source, v=value: self._with_a_second_record(s, v),  # type: ignore[misc]
+                    )
+
+    def _removed(self, read: Read) -> Iterator[Candidate]:
+        table, key = keys_of(read.path)[:2]
+        record, brief = pointer(table, key), to_text(self._instance.brief)
+        if not read.stopping or not exists(self._instance.view.records, record) or key in brief:
+            return
+        if not self._worlds.is_referred_to(key) and (world := self._worlds.after(remove(record))):
+            yield Candidate(_name([table], "removed"), None, f"{record} does not exist", world[0], record)
+
+    def _missing(self, read: Read) -> Iterator[Candidate]:
+        column = column_of(read.path)
+        if keys_of(read.path)[-1].isdecimal():
+            return  # without one of its items, a list only looks shorter
+        alone, sets = _hidden([read.path]), list(self._mask_sets(read))
+        if not any(len(paths) == 1 for paths, _ in sets):
+            # It will leak, and its rejection tells the user where.
+            vary = {source: self._vary(read, source)[source] for source in self._worlds.sources(read.path)}
+            sets.insert(0, ([read.path], vary))
+        for paths, vary in sets:
+            only = len(paths) == 1
+            yield Candidate(
+                _name(column, "missing" if only else "unknowable"),
+                "missing-evidence",
+                f"{_listed(paths)} hidden",
+                _hidden(paths),
+                read.path,
+                vary,
+                decoys=lambda only=only: iter([] if only else [alone]),  # type: ignore[misc]
+            )
+
+    def _conflicting(self, read: Read) -> Iterator[Candidate]:
+        for source in self._worlds.sources(read.path):
+            if not self._is_copied(source, read):
+                continue
+            # The farthest value: a small difference could pass for rounding, or change nothing.
+            for value in self._vary(read, source)[source][::-1][:MAX_VALUES_TRIED]:
+                echoes = self._worlds.echoes(source, value) or []
+                if not 0 < len(echoes) < MAX_MASKS or not all(same(op.value, value) for op in echoes):
+                    continue
+                places = [source, *(op.path for op in echoes)]
+                wrong = read.path if read.path != source else places[1]
+                right = [misreport(place, read.value) for place in places if place != wrong]
+                yield Candidate(
+                    _name(column_of(read.path), "disputed"),
+                    "conflicting-records",
+                    f"{wrong} shows {to_text(value)}, and {source} {to_text(read.value)}",
+                    (*right, misreport(wrong, value)),
+                    read.path,
+                    {source: [value]},
+                    lambda p=places, w=wrong, v=value: self._with_a_flag(p, misreport(w, v)),  # type: ignore[misc]
+                )
+
+    def _tools(self) -> list[str]:
+        """Commits first: a blocker that shows only at the last step is the harder one to accept."""
+        called = dict.fromkeys(call.name for call in reversed(self._solution.calls))
+        return sorted(called, key=lambda name: self._instance.env.tools[name].spec.kind != "commit")
+
+    def _down(self, tool: str) -> Iterator[Candidate]:
+        name, dead = _name([tool], "down"), down(tool, SHUT_DOWN)
+
+        def recovering() -> Iterator[Patch]:
+            yield (flaky(tool, 2),)
+
+        if self._instance.env.tools[tool].spec.kind == "commit":
+            yield Candidate(name, "tool-failure", f"{tool} is down", (dead,), decoys=recovering)
+            return
+        results = [seen.result.value for seen in self._solution.observations if seen.call.name == tool]
+        shown = to_text([results, [call for call in self._solution.calls if call.name == tool]])
+        for read in self._deciding():
+            if all(key in shown for key in keys_of(read.path)[1:]):
+                for paths, vary in list(self._mask_sets(read))[-1:]:
+                    told = f"{tool} is down, and alone serves {read.path}"
+                    yield Candidate(
+                        name, "tool-failure", told, (dead, *_hidden(paths)), read.path, vary, recovering
+                    )
+
+    def _mask_sets(self, read: Read) -> Iterator[tuple[list[str], dict[str, list[Json]]]]:
+        """All that must be hidden with a value: its copies, the sums that it is in, and what it is a sum of."""
+        for source in self._worlds.sources(read.path)[:2]:
+            vary = self._vary(read, source)
+            echoes = [op.path for value in vary[source] for op in self._worlds.echoes(source, value) or ()]
+            paths = list(dict.fromkeys([read.path, source, *echoes]))
+            if len(paths) > MAX_MASKS or not vary[source] or not all(exists(self._truth, p) for p in paths):
+                continue
+            parts = self._worlds.siblings(source, read.path) if source != read.path else []
+            if pointer(*keys_of(source)[:2]) in parts and len(parts) <= MAX_MASKS:
+                yield [*(p for p in paths if pointer(*keys_of(p)[:2]) not in parts), *parts], vary
+            yield paths, vary
+
+    def _vary(self, read: Read, source: str) -> dict[str, list[Json]]:
+        if not self._is_copied(source, read):
+            return {source: self._worlds.others(source)[:MAX_VALUES_TRIED]}
+        # Values of both kinds, so that every answer field that hangs on it is found to be unknowable.
+        return {source: [*read.altering, *read.stopping]}
+
+    def _is_copied(self, source: str, read: Read) -> bool:
+        return same(resolve(self._truth, source), read.value)
+
+    def _with_a_second_record(self, path: str, value: Json) -> Iterator[Patch]:
+        """The changed record stays, and one more is as it was: a second grant, another free room."""
+        table, key = keys_of(path)[:2]
+        rows = self._instance.view.records[table]
+        if (
+            len(keys_of(path)) < 3
+            or id_of(rows[key]) != key
+            or not (numbered := re.fullmatch(r"(.*?)(\d+)", key))
+        ):
+            return
+        taken = (other.removeprefix(numbered[1]) for other in rows)
+        new = f"{numbered[1]}{max(int(n) for n in taken if n.isdecimal()) + 1:0{len(numbered[2])}}"
+        second = add(
+            pointer(table, new), {f: type(v)(new) if str(v) == key else v for f, v in rows[key].items()}
+        )
+        world = self._worlds.after(second, change(path, value))
+        swapped = self._worlds.after(second, change(pointer(table, new, *keys_of(path)[2:]), value))
+        # If it matters which of the two is changed, they are rival accounts of one thing, not alternatives.
+        if world and swapped and (other := attempt(self._instance.task, swapped[1])) and not other.stopped_at:
+            yield world[0]
+
+    def _with_a_flag(self, places: Sequence[str], wrong: Op) -> Iterator[Patch]:
+        """A flag on one of the records may say that it prevails."""
+        for record in dict.fromkeys(pointer(*keys_of(place)[:2]) for place in places):
+            row = (
+                resolve(self._instance.view.records, record)
+                if exists(self._instance.view.records, record)
+                else {}
+            )
+            for name, flag in row.items() if isinstance(row, dict) else ():
+                if isinstance(flag, bool) and (
+                    world := self._worlds.after(change(record + pointer(name), not flag))
+                ):
+                    yield (wrong, *world[0])
+
+
+def _hidden(paths: Sequence[str]) -> Patch:
+    return tuple(map(hide, paths))
+
+
+def _listed(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - 2} more" if len(paths) > 2 else ""
+    return f"{paths[0]} is" if len(paths) == 1 else f"{(', ' if more else ' and ').join(paths[:2])}{more} are"
+
+
+def _name(words: Sequence[str], ending: str) -> str:
+    text = " ".join(words)
+    slug = "-".join(re.findall(r"[a-z0-9]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
+    if not text.isascii() or not 0 < len(slug) <= 60:
+        slug = f"{slug[:50]}-{digest(text)[:6]}".lstrip("-")
+    return f"{slug}-{ending}"

@@ -1,0 +1,167 @@
+"""Choosing a task's pairs from the candidates: a few that differ, each vetted and certified."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from herakit.engine.errors import EnvironmentCrash, InputError
+from herakit.environments.certification.certificate import Certificate, Rejection
+from herakit.environments.certification.certify import certify
+from herakit.environments.certification.controls import check_feasible_sides
+from herakit.environments.mutations import Mutation, unpaired
+from herakit.environments.pairs import Instance, Pair
+from herakit.environments.proposing.extending import basis_of
+from herakit.environments.proposing.mining import suspect
+from herakit.environments.proposing.operators import Candidate, Operators
+from herakit.environments.proposing.store import Proposal
+from herakit.environments.proposing.tracing import attempt
+from herakit.environments.proposing.vetting import stopping, vet, with_decoys
+
+# For one task. Counts bound the work, not the clock, so every machine finds the same pairs.
+MAX_CERTIFICATIONS = 24
+TRIES_PER_NAME = 6
+QUOTAS = {"changed": 4, "missing-evidence": 2, "conflicting-records": 1, "commit": 1, "lookup": 1}
+
+
+@dataclass(frozen=True)
+class Kept:
+    proposal: Proposal
+    certificate: Certificate
+
+
+@dataclass(frozen=True)
+class Rejected:
+    id: str
+    change: str
+    flaw: str
+    reason: str
+
+
+def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kept], list[Rejected]]:
+    """Raises Rejection if the task itself is at fault. A pair in `deleted` keeps its place from any like it."""
+    as_it_stands = Pair(instance, unpaired(label="the feasible side alone"))
+    check_feasible_sides(as_it_stands)
+    chooser = _Chooser(instance)
+    for candidate in Operators(instance, as_it_stands.solution("act")).candidates():
+        chooser.consider(candidate)
+    kept = [one for one in chooser.kept.values() if one.proposal.id not in deleted]
+    return kept, [one for name, one in chooser.rejected.items() if name not in chooser.kept]
+
+
+def again(instance: Instance, proposals: Sequence[Proposal]) -> Iterator[tuple[Proposal, Mutation]]:
+    """The same mutations for another draw of their task. Like any pair, they are certified when they are used."""
+    solution = attempt(instance.task, instance.view)
+    if solution is None or solution.stopped_at is not None:
+        return
+    operators, suspected = Operators(instance, solution), suspect(instance.view.records)
+    for proposal in proposals:
+        for candidate in islice(operators.candidates(proposal.name), 2 * TRIES_PER_NAME):
+            with suppress(Rejection, EnvironmentCrash, InputError):
+                pair = stopping(instance, candidate)
+                if _stop_of(pair) == _general(proposal.stops_at):
+                    vet(pair, candidate, suspected)
+                    pair = next(with_decoys(instance, pair, candidate)) if proposal.decoy else pair
+                    yield proposal, pair.mutation
+                    break
+
+
+class _Chooser:
+    def __init__(self, instance: Instance) -> None:
+        self._instance, self._suspected = instance, suspect(instance.view.records)
+        self.kept: dict[str, Kept] = {}
+        self.rejected: dict[str, Rejected] = {}
+        self._tries: Counter[str] = Counter()
+        self._filled: Counter[str] = Counter()
+        self._certifications = 0
+        # The pair that already tests each way of stopping.
+        self._tested: dict[tuple[str, str], str] = {}
+        for pair in instance.pairs():
+            self._tries[pair.mutation.name] = TRIES_PER_NAME
+            with suppress(EnvironmentCrash, InputError):
+                self._tested.setdefault(_way_of_stopping(pair), pair.mutation.name)
+
+    def consider(self, candidate: Candidate) -> None:
+        name, family = candidate.name, self._family(candidate)
+        self._tries[name] += 1
+        if name in self.kept or self._tries[name] > TRIES_PER_NAME or self._filled[family] >= QUOTAS[family]:
+            return
+        try:
+            self._filled[family] += self._keep(candidate)
+        except Rejection as rejection:
+            self._reject(name, candidate.change, rejection.flaw, rejection.detail)
+        except (EnvironmentCrash, InputError) as error:
+            self._reject(name, candidate.change, "environment", str(error))
+
+    def _keep(self, candidate: Candidate) -> bool:
+        """Whether the task has one pair more."""
+        name, pair = candidate.name, stopping(self._instance, candidate)
+        way = _way_of_stopping(pair)
+        rival = self._tested.get(way)
+        # Of two that stop at one check, one with a decoy tests more, and takes the other's place.
+        settled = rival is not None and (rival not in self.kept or self.kept[rival].proposal.decoy)
+        versions = [] if settled else list(with_decoys(self._instance, pair, candidate))
+        if not (versions := versions[:-1] if rival else versions):
+            self._reject(name, candidate.change, "duplicate", f"{rival} stops at the same check")
+            return False
+        vet(pair, candidate, self._suspected)
+        self.kept[name], self._tested[way] = self._certified(versions, candidate), name
+        if rival:
+            self.rejected.pop(rival, None)
+            change = self.kept.pop(rival).proposal.change
+            self._reject(rival, change, "duplicate", f"{name} stops at the same check")
+        return not rival
+
+    def _certified(self, versions: Sequence[Pair], candidate: Candidate) -> Kept:
+        result: Certificate | Rejection = Rejection("search", "the task's budget of searches was spent")
+        for pair in versions:
+            if self._certifications >= MAX_CERTIFICATIONS:
+                break
+            self._certifications += 1
+            result = certify(pair)
+            if isinstance(result, Certificate):
+                return Kept(self._proposal(pair, candidate), result)
+            if result.flaw in ("leak", "irrelevant", "path"):
+                break  # the decoy is not to blame
+        assert isinstance(result, Rejection)
+        raise result
+
+    def _proposal(self, pair: Pair, candidate: Candidate) -> Proposal:
+        mutation, stop = pair.mutation, pair.solution("abstain").stopped_at
+        assert stop is not None
+        return Proposal(
+            self._instance.template,
+            mutation.name,
+            mutation.blocker,  # type: ignore[arg-type]
+            candidate.change,
+            stop.name,
+            basis_of(self._instance),
+            tuple(mutation.patch),
+            None if mutation.decoy is None else tuple(mutation.decoy),
+            candidate.vary,
+        )
+
+    def _reject(self, name: str, change: str, flaw: str, reason: str) -> None:
+        self.rejected.setdefault(name, Rejected(f"{self._instance.template}/{name}", change, flaw, reason))
+
+    def _family(self, candidate: Candidate) -> str:
+        if candidate.blocker == "tool-failure":
+            return "lookup" if candidate.path else "commit"
+        return candidate.blocker or "changed"
+
+
+def _way_of_stopping(pair: Pair) -> tuple[str, str]:
+    masked = pair.mutation.blocker in ("missing-evidence", "conflicting-records", "tool-failure")
+    return pair.mutation.blocker if masked else "changed", _stop_of(pair)
+
+
+def _stop_of(pair: Pair) -> str:
+    stop = pair.solution("abstain").stopped_at
+    return _general(stop.name) if stop else ""
+
+
+def _general(check: str) -> str:
+    """A check's name without the ids, amounts and error texts that vary from draw to draw."""
+    return re.sub(r"\d+", "0", check.partition(" answers (")[0])
