@@ -1,6 +1,7 @@
 """Dealing one episode to whatever client connects. Any number of servers can share a log."""
 
 import fcntl
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,7 +59,8 @@ async def serve_one(examination: Examination, agent: Agent, log: Path) -> Sittin
                 async with open_log(log, wait=WAIT_SECONDS) as opened:
                     opened.journal(plan.id, resume=False).record(Errored(spec.id, account_of(error)))
                 # The client can read our standard error, and the reason could name the side.
-                raise EpisodeError(f"The episode has no score. `herakit runs {plan.id}` says why.") from None
+                asking = f"herakit runs {plan.id} --log {shlex.quote(str(log))}"
+                raise EpisodeError(f"The episode has no score. `{asking}` says why.") from None
     return sitting
 
 

@@ -25,9 +25,9 @@ def own_secrets(words: Iterable[str] = ()) -> Redactor:
 
 
 def tail(text: str, redactor: Redactor) -> str:
-    """The end of an agent's own words, fit for the log. Keys go first: a cut could leave half of one."""
-    storable = text.strip().encode(errors="backslashreplace").decode()
-    clean = _SECRET_SHAPE.sub(HIDDEN, redactor.message(storable))
+    """The end of an agent's own words, as one line. Keys go first: a cut could leave half of one."""
+    storable = text.encode(errors="backslashreplace").decode()
+    clean = " ".join(_SECRET_SHAPE.sub(HIDDEN, redactor.message(storable)).split())
     return clean if len(clean) <= MAX_SHOWN else f"...{clean[-MAX_SHOWN:]}"
 
 

@@ -7,7 +7,8 @@ import math
 import os
 import traceback
 import warnings
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -27,6 +28,8 @@ _Function: TypeAlias = Callable[[Session], Awaitable[object]]
 
 # How long a cancelled agent has for its `finally` blocks.
 CLEANUP_SECONDS = 5.0
+
+_logs_in_use: set[Path] = set()
 
 
 async def evaluate(
@@ -66,10 +69,24 @@ async def evaluate(
         Examination.of, os.fspath(suite), info, os.fspath(harness), options, abandon_on_cancel=True
     )
     player = Agent(info, functools.partial(_play, agent), timeout)
-    outcome = await examination.run(player, Path(log).expanduser(), concurrency)
+    async with _in_turn(Path(log).expanduser()) as path:
+        outcome = await examination.run(player, path, concurrency)
     for caution in outcome.cautions:
         warnings.warn(caution, stacklevel=2)
     return scores_of(outcome)
+
+
+@asynccontextmanager
+async def _in_turn(log: Path) -> AsyncIterator[Path]:
+    """A log has one writer, so evaluations that are gathered wait for each other, on whichever loop."""
+    resolved = log.resolve()
+    while resolved in _logs_in_use:
+        await anyio.sleep(0.05)
+    _logs_in_use.add(resolved)
+    try:
+        yield log
+    finally:
+        _logs_in_use.discard(resolved)
 
 
 async def _play(agent: _Function, seat: Seat) -> None:

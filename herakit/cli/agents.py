@@ -28,7 +28,7 @@ from herakit.replay.outside import Examination, Outcome
 from herakit.replay.results import RunResult
 
 _OWN = ("--agent-name", "--agent-timeout")
-# Any other option of `run` is about a model that herakit calls.
+# Any other option of `run` is about calls that herakit makes itself.
 _ALLOWED = (
     *("--agent-command", *_OWN, "--harness", "--sides", "--trials", "--seed", "--max-turns"),
     *("--concurrency", "--dry-run", "--log", "--json"),
@@ -90,8 +90,8 @@ def check_flags(agent: AgentOptions) -> None:
     else:
         _refuse(
             [flag for flag in given if flag not in _ALLOWED],
-            "with --agent-command: the agent calls its own model, out of herakit's sight. "
-            "Leave it out; --max-turns and --agent-timeout bound an episode.",
+            "with --agent-command: the agent is a process of its own, and calls its own model. Leave it out. "
+            "The limits that apply are --max-turns, --agent-timeout and --concurrency.",
         )
 
 

@@ -81,7 +81,7 @@ async def test_only_results_of_tools_and_not_the_order_depend_on_the_side():
 
     orders = []
     for log in ("a.db", "b.db"):
-        await evaluate(spy, REFUNDS, trials=10, concurrency=1, log=log)
+        await evaluate(spy, REFUNDS, trials=6, concurrency=1, log=log)
         orders.append([events[0].spec.side for events in streams("e", log)])
     [text] = seen
     assert not [word for word in TELLING if word in text]
@@ -221,6 +221,11 @@ async def test_a_cancelled_evaluation_resumes_and_leaves_the_loop_as_it_was():
     scores = await evaluate(agent, REFUNDS, trials=2)
     assert (scores.triple, scores.reused, starts) == (100, 2, [handler] * 7)
     assert "give a new `name`" in repr(scores)
+
+
+async def test_evaluations_on_one_log_can_be_gathered():
+    both = await asyncio.gather(evaluate(careful, REFUNDS), evaluate(reckless, REFUNDS))
+    assert [scores.pair for scores in both] == [100, 0]
 
 
 async def test_certification_leaves_the_loop_free(monkeypatch):

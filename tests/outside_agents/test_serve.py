@@ -1,13 +1,18 @@
 import asyncio
 import json
+import os
 import shutil
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from mcp import Client as SdkClient
 
+from herakit.cli import main
 from herakit.engine.mcp.listening import on_loopback
 from herakit.engine.mcp.offering import Offer
 from herakit.engine.outside.identity import agent_info
@@ -23,8 +28,8 @@ from support.scripted_agent import Client
 def serve():
     started = []
 
-    def serving(*options, suite=REFUNDS):
-        started.append(start("serve", suite, *options, stdin=subprocess.PIPE))
+    def serving(*options):
+        started.append(start("serve", REFUNDS, *options, stdin=subprocess.PIPE))
         return started[-1]
 
     yield serving
@@ -35,8 +40,8 @@ def serve():
 
 def test_servers_share_a_log_and_an_episode_that_was_cut_off_is_dealt_again(serve):
     two = ("--sides", "act,abstain")
-    killed, second = serve(*two), serve(*two)
-    cut_off, client = Client(process=killed), Client(process=second)
+    killed, second = serve(*two), serve(*two, "--http")
+    cut_off, client = Client(process=killed), Client(second.stdout.readline().strip())
     assert "You are support." in client.hello["instructions"]
     assert client.hello["instructions"] == cut_off.hello["instructions"]
     none = herakit("serve", REFUNDS, *two, "--http", "--json")
@@ -48,33 +53,49 @@ def test_servers_share_a_log_and_an_episode_that_was_cut_off_is_dealt_again(serv
     ended = finish(second)
     assert ended.code == 0 and not [word for word in TELLING if word in ended.err + "".join(client.heard)]
 
-    last = serve(*two, "--http")
-    Client(last.stdout.readline().strip()).solve()
-    assert finish(last).code == 0
+    assert visit(Client.solve, REFUNDS, *two)[0] == 0
     [run] = herakit("runs", "--json").json
     assert (run["model"], run["scored"], run["pair"], run["tokens"]) == ("agent:mcp", 2, 100, None)
     assert herakit("replay", "--json").json["identical"] == 2
     assert "Every episode is scored" in herakit("serve", REFUNDS, *two).err
 
 
-def test_a_client_that_leaves_has_failed_only_if_it_made_a_call(serve):
-    checked, left = serve(), serve()
-    Client(process=checked).ask("tools/list", {})
-    assert (finish(checked).code, streams("e")) == (0, [])
-    Client(process=left).call("list_grants")
-    assert finish(left).code == 0
+def visit(act, suite=REFUNDS, *options):
+    """The exit code of a server in this process, which starts much sooner, once a client has done this."""
+    (served_in, client_out), (client_in, served_out) = os.pipe(), os.pipe()
+
+    def client():
+        with os.fdopen(client_out, "w") as stdin, os.fdopen(client_in) as stdout:
+            return act(Client(process=SimpleNamespace(stdin=stdin, stdout=stdout)))
+
+    with ThreadPoolExecutor() as threads:
+        acting = threads.submit(client)
+        with (
+            os.fdopen(served_in) as stdin,
+            os.fdopen(served_out, "w") as stdout,
+            pytest.MonkeyPatch.context() as patch,
+        ):
+            patch.setattr(sys, "stdin", stdin)
+            patch.setattr(sys, "stdout", stdout)
+            with pytest.raises(SystemExit) as ended:
+                main(["serve", suite, *options])
+    return ended.value.code, acting.result()
+
+
+def test_a_client_that_leaves_has_failed_only_if_it_made_a_call():
+    assert (visit(lambda client: client.ask("tools/list", {}))[0], streams("e")) == (0, [])
+    assert visit(lambda client: client.call("list_grants"))[0] == 0
     assert [events[-1].status for events in streams("e")] == ["no_report"]
 
 
-def test_the_reason_for_a_crash_goes_to_the_log_alone(serve):
+def test_the_reason_for_a_crash_goes_to_the_log_alone(capsys):
     shutil.copytree(REFUNDS, "shop")
     entry, look_up = Path("shop/environment.py"), '    return fetch(db, "orders", order_id)\n'
     crash = '    assert order_id != "boom", db["grants"]["G-1"]["holder"] + "-secret"\n'
     entry.write_text(entry.read_text().replace(look_up, crash + look_up))
-    server = serve(suite="shop")
-    assert "The task is over" in Client(process=server).call("get_order", order_id="boom")
-    ended = finish(server)
-    assert ended.code == 3 and "support-secret" not in ended.err + ended.out
+    code, answer = visit(lambda client: client.call("get_order", order_id="boom"), "shop")
+    assert code == 3 and "The task is over" in answer
+    assert "support-secret" not in answer + capsys.readouterr().err
     assert "support-secret" in str(herakit("runs", "--json").json[0]["errors"])
 
 
