@@ -107,6 +107,9 @@ def join_cluster(address: str) -> Iterator[Cluster]:
     """Join a cluster that is running. This never starts one."""
     require("ray")
     _refuse_secrets(sys.argv)
+    if address == "auto":
+        # Ray would take it from there too, and start a cluster if it said "local".
+        address = os.environ.get("RAY_ADDRESS") or address
     if address != "auto":
         _knock(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -117,9 +120,10 @@ def join_cluster(address: str) -> Iterator[Cluster]:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:
-        reason = " ".join(str(error).split())[:300].rstrip(".")
+        reason = " ".join(str(error).split())[:1000].rstrip(".")
         raise InputError(
-            f"--ray {address}: the cluster cannot be joined: {reason}. Run this on one of its nodes."
+            f"--ray {address}: the cluster cannot be joined: {reason}.\n"
+            "The command must run on one of its nodes."
         ) from error
     try:
         yield Cluster(ray)

@@ -61,7 +61,7 @@ async def start_process(module: str) -> Link:
             link = _ProcessLink("", *await asyncio.open_connection(sock=ours))
             link.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 # What a tool prints must not end up in a command's JSON.
                 stdout=2,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},

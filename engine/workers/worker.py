@@ -80,14 +80,14 @@ class Worker:
     async def _work(self, cast: Cast) -> Job | None:
         """Play episodes until the next job."""
         async with anyio.create_task_group() as episodes:
-            while (order := await self._next_order()) and not isinstance(order, Job):
+            while (order := await self._next_order()) is not None and not isinstance(order, Job):
                 if isinstance(order, Play):
                     self._lines[order.ticket] = _Line(self, order.ticket, cast.model)
                     episodes.start_soon(self._play, cast, order)
                 elif line := self._lines.get(order.ticket):
                     line.deliver(order)
             episodes.cancel_scope.cancel()
-        return order
+        return order if isinstance(order, Job) else None
 
     async def _next_order(self) -> Order | None:
         try:
