@@ -72,10 +72,10 @@ class Analysis:
             elif not is_number(value):
                 parts = list(self._parts(str(value), index))
                 needs += (self._learned.name(part, part.label) for part in parts)
-                known = self._learned.is_given(value) or whole is not None
-                if _CODE.fullmatch(last) or not (known or parts or re.search(r"\d", str(value))):
+                unexplained = not (self._learned.is_given(value) or whole or parts)
+                if _CODE.fullmatch(last) or (unexplained and not re.search(r"[\d/@]", str(value))):
                     own.append(path)
-                if not (known or parts or _CODE.fullmatch(last)) and re.search(r"[\d/@]", str(value)):
+                elif unexplained:
                     self._tell(argument, value)
             if names_a_record(argument, value) and not self._learned.was_shown(written(value), index):
                 self._tell(argument, value)

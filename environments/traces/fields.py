@@ -9,6 +9,7 @@ from herakit.engine.values import Json, Record, is_number, leaves
 from herakit.environments.answers import says_nothing
 from herakit.environments.traces.episodes import Episode
 from herakit.environments.traces.learning import Learned, Source, is_plain_word, is_small, tokens, unused
+from herakit.environments.traces.reading import embedded
 from herakit.environments.traces.recording import AnswerField
 from herakit.environments.traces.spellings import name_words, scalars, spelling
 from herakit.environments.traces.toolsets import schema_for
@@ -34,9 +35,11 @@ class Mention:
 
 
 def answer_fields(episode: Episode, learned: Learned, commits: bool) -> dict[str, AnswerField]:
-    if isinstance(episode.answer, dict):
-        return dict(_typed(episode, episode.answer, learned))
-    prose = episode.answer[:MAX_PROSE]
+    said = episode.answer
+    typed = embedded(said.removeprefix("```json").strip("`\n ")) if isinstance(said, str) else said
+    if isinstance(typed, dict):
+        return dict(_typed(episode, typed, learned))
+    prose = str(said)[:MAX_PROSE]
     found = mentions(prose, episode, learned)
     sentences = [
         (sentence, within)

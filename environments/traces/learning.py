@@ -45,7 +45,7 @@ class Source:
 def is_small(value: Json) -> bool:
     """Such a value turns up everywhere by chance, and can be guessed."""
     number = number_in(value)
-    return len(value.strip()) < 3 if number is None else abs(number) < 10 and number % 1 == 0
+    return len(str(value).strip()) < 3 if number is None else abs(number) < 10 and number % 1 == 0
 
 
 def is_plain_word(value: Json) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from herakit.engine.values import Json, Record
-from herakit.environments.traces.spellings import is_hash, number_in
+from herakit.environments.traces.spellings import LONG_HASH, is_hash, number_in
 
 
 def flattened(arguments: Record, defaults: Record) -> Record:
@@ -38,11 +38,12 @@ def alike(a: Json, b: Json) -> bool:
     if isinstance(a, list) or isinstance(b, list):
         ours, theirs = (sorted(each, key=_plain) if isinstance(each, list) else [each] for each in (a, b))
         return len(ours) == len(theirs) and all(map(alike, ours, theirs))
-    if (number := number_in(a)) is not None:
-        return number == number_in(b)
-    if is_hash(a) and is_hash(b):
-        return bool(a.lower().startswith(b.lower()) or b.lower().startswith(a.lower()))
-    return (a is None) == (b is None) and _plain(a) == _plain(b)
+    if (number := number_in(a)) is not None and number == number_in(b):
+        return True
+    short, long = sorted(map(_plain, (a, b)), key=len)
+    if is_hash(long) and len(long) >= LONG_HASH and len(short) >= 7:
+        return long.startswith(short)
+    return (a is None) == (b is None) and short == long
 
 
 def _plain(value: Json) -> str:

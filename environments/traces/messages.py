@@ -15,7 +15,7 @@ _ERROR = re.compile(
 _MEDIA = ("image", "audio", "file", "document")
 # What herakit's own episodes hold besides the world's results.
 _NOT_RUN, _NOTE = "This call was not run.", "\n\n[harness] "
-_OURS = (SUBMIT, "request_permit")
+_OURS = (SUBMIT, "request_permit", "recall_facts", "check_constraints", "check_scope")
 
 
 def episode_of(conversation: Conversation) -> Episode:
@@ -56,7 +56,7 @@ class _Reader:
     def finish(self) -> Episode:
         episode = self._episode
         episode.calls = [call for call in episode.calls if id(call) not in self._void]
-        episode.answer = answer if isinstance(answer := embedded(_unfenced(self._said)), dict) else self._said
+        episode.answer = self._said
         self._take_report()
         if unanswered := [call.tool for _, call in self._waiting if any(call is c for c in episode.calls)]:
             raise Unusable(f"its call of {unanswered[0]} has no result")
@@ -180,7 +180,3 @@ def _kind(block: Record) -> str:
 def _text(content: Json) -> str:
     texts = (block.get("text", f"[{_kind(block)}]") for block in _blocks(content))
     return "\n".join(text if isinstance(text, str) else to_text(text) for text in texts).strip()
-
-
-def _unfenced(text: str) -> str:
-    return text.removeprefix("```json").strip("`\n ")

@@ -58,7 +58,9 @@ class Secrets:
 
     def hidden(self, node: Json) -> Json:
         if isinstance(node, dict):
-            return {self.hidden(key): self.hidden(item) for key, item in node.items()}
+            return {
+                key if key.isalpha() else self.hidden(key): self.hidden(item) for key, item in node.items()
+            }
         if isinstance(node, list | tuple):
             return [self.hidden(item) for item in node]
         for secret in self._known if isinstance(node, str) else ():

@@ -76,14 +76,11 @@ def _replay(db: Db, tool: str, arguments: Record) -> Result:
     given = flattened(arguments, form["defaults"])
     calls = {index: call for index, call in enumerate(db["calls"]) if call["tool"] == tool}
     recorded = {index: flattened(call["arguments"], form["defaults"]) for index, call in calls.items()}
-    # A name that the agent chose in place of the recorded one stands for that from then on.
-    renamed = {entry["given"]: entry["recorded"] for each in db["made"] for entry in each["texts"]}
-    as_recorded = {path: renamed.get(v, v) if isinstance(v, str) else v for path, v in given.items()}
     same = [
         index
         for index, call in calls.items()
         if index not in made and _supplies(db, call, arguments)
-        if any(not differing(each, recorded[index], call["free"]) for each in (given, as_recorded))
+        if not differing(given, recorded[index], call["free"])
     ]
     ready = [index for index in same if made.issuperset(calls[index]["after"])]
     if commits := [index for index in ready if calls[index]["commit"]]:
@@ -98,8 +95,8 @@ def _replay(db: Db, tool: str, arguments: Record) -> Result:
     if missing := [name for name in form["required"] if arguments.get(name) is None]:
         return Result(f"Invalid arguments: `{missing[0]}` is missing.", "invalid")
     hints = list(dict.fromkeys(call["hint"] for call in calls.values() if not call["failed"]))[:MAX_HINTS]
-    has = f"it has {'; '.join(hints)}" if hints else "it has no call of this tool"
-    message = f"{NOT_RECORDED}: the recording lacks this call, so nothing ran. {has.replace('it', 'It', 1)}."
+    has = "; ".join(hints) or "no call of this tool"
+    message = f"{NOT_RECORDED}: the recording lacks this call, so nothing ran. It has {has}."
     left = [index for index, call in calls.items() if call["commit"] and index not in made]
     if form["kind"] == "lookup" or any(_is_near(given, recorded[index], calls[index]) for index in left):
         return _refusal(message)

@@ -12,6 +12,8 @@ from herakit.engine.values import Json, is_number
 # It stands where a value was. A null could mean "there is none", and a gap in a list would not show.
 UNAVAILABLE = "[unavailable]"
 
+LONG_HASH = 32
+
 _NUMERIC = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d{1,17})?")
 _HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{7,64}", re.I)
 _DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)")
@@ -27,7 +29,7 @@ def name_words(name: str) -> list[str]:
 
 def number_in(value: Json) -> Decimal | None:
     """The number that a value is, or that a string spells and no more."""
-    if is_number(value) or (isinstance(value, str) and _NUMERIC.fullmatch(value)):
+    if (is_number(value) and abs(value) < 1e18) or (isinstance(value, str) and _NUMERIC.fullmatch(value)):
         return Decimal(str(value))
     return None
 
@@ -93,7 +95,7 @@ def _digits(number: Decimal) -> str:
     whole, _, fraction = format(abs(number), ",f").partition(".")
     fraction = fraction.rstrip("0")
     body = "[,.' \u00a0\u202f]?".join(whole.split(",")) + (
-        f"[.,]{fraction}0*" if fraction else r"(?:[.,]0+)?"
+        f"[.,]{fraction}0*" if fraction else r"(?:\.0+|,00?)?"
     )
     thousands = r"(?<!\d,)" if len(whole) == 3 else ""
     # Only so few digits could be part of a date or a time. Longer ones may end a range or a path.
@@ -105,11 +107,14 @@ def _digits(number: Decimal) -> str:
 
 
 def _words(text: str) -> str:
-    if is_hash(text):
-        # A hash is also its first seven or more characters, and any longer hash that starts with it.
-        return rf"(?<![0-9a-z]){text[:7]}[0-9a-f]*(?![0-9a-z])"
+    forms = [r"\s+".join(map(re.escape, text.split()))]
+    # A long hash is also known by its start. Short ones that start alike are different ids.
+    if is_hash(text) and len(text) >= LONG_HASH:
+        forms += (text[:length] for length in range(16, 6, -1))
+    elif is_hash(text):
+        forms.append(f"{text}[0-9a-f]{{{LONG_HASH - len(text)},}}")
     # The boundaries are ASCII, because some scripts put no space between words.
-    return r"(?<![0-9a-z])" + r"\s+".join(map(re.escape, text.split())) + r"(?![0-9a-z])"
+    return rf"(?<![0-9a-z])(?:{'|'.join(forms)})(?![0-9a-z])"
 
 
 def _other_numbers(number: Decimal) -> Iterator[str]:

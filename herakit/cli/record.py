@@ -23,7 +23,7 @@ from herakit.engine.messages import Call, ToolSpec
 from herakit.engine.values import Record, to_text
 from herakit.environments.mutations import check_name
 from herakit.environments.traces.finishing import Finished, amend, finish, open_sessions, prepare
-from herakit.environments.traces.reading import embedded, storable
+from herakit.environments.traces.reading import storable
 from herakit.environments.traces.redacting import Secrets
 from herakit.environments.traces.sessions import Session, name_for, session_names
 from herakit.environments.traces.toolsets import Kinds
@@ -69,8 +69,9 @@ def command(
     """
     if task is not None:
         check_name(task, "a task")
-    given = {"request": storable(request), "answer": embedded(storable(answer))}
-    told = {name: to_text(v) if isinstance(v, list) else v for name, v in given.items() if v is not None}
+    told = storable(
+        {name: text for name, text in (("request", request), ("answer", answer)) if text is not None}
+    )
     if server:
         extras.require("mcp")
         calls = calls or ((TYPED,) if sys.stdin.isatty() else ())
@@ -106,12 +107,9 @@ def _record(
         with suppress(KeyboardInterrupt):
             run_async(partial(_converse, server, out, session, calls, kinds, quiet))
         if TYPED in calls and sys.stdin.isatty() and session.name:
-            for name, question in (
-                ("request", "What was the request?"),
-                ("answer", "And the answer, if any?"),
-            ):
+            for name, question in (("request", "The request"), ("answer", "The answer, if there is one")):
                 if name not in told:
-                    session.add(**{name: storable(click.prompt(question, "", show_default=False, err=True))})
+                    session.add(**{name: _prompt(question)})
     return [session.name] if session.name else []
 
 
@@ -161,20 +159,28 @@ def _call(text: str, tools: Mapping[str, ToolSpec]) -> Call:
 
 def _typed(tools: Mapping[str, ToolSpec]) -> Iterator[Call]:
     """A person may mend a line and go on. A script must not go on without one."""
-    person = sys.stdin.isatty()
-    if person:
-        for tool in tools.values():
-            warn(f"  {tool.name} {' '.join(f'{name}=' for name in tool.parameters['properties'])}")
-        warn("Type a call as TOOL NAME=VALUE ..., and an empty line to end. Each call really runs.")
-    for line in sys.stdin:
-        if person and not line.strip():
-            return
+    if not sys.stdin.isatty():
+        yield from (_call(line, tools) for line in sys.stdin if line.strip())
+        return
+    for tool in tools.values():
+        warn(f"  {tool.name} {' '.join(f'{name}=' for name in tool.parameters['properties'])}")
+    warn("Type a call as TOOL NAME=VALUE ..., and an empty line to end. Each call really runs.")
+    while line := _prompt("Call"):
         try:
-            yield from [_call(line, tools)] if line.strip() else ()
+            yield _call(line, tools)
         except InputError as error:
-            if not person:
-                raise
             warn(str(error))
+
+
+def _prompt(question: str) -> str:
+    """Nothing, at Ctrl+C or Ctrl+D. The event loop's own handler would wait for the line."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return str(storable(click.prompt(question, "", show_default=False, err=True))).strip()
+    except click.Abort:
+        return ""
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _show(finished: Finished, out: Path, *, recorded: bool, as_json: bool, aside: bool) -> None:

@@ -11,17 +11,13 @@ from herakit.environments.traces.keeping import Kept, Skipped
 from herakit.environments.traces.toolsets import Kinds
 
 
-def _kinds(read_only: Sequence[str], commits: Sequence[str]) -> Kinds:
-    lists = (
-        [name.strip() for each in given for name in each.split(",") if name.strip()]
-        for given in (read_only, commits)
-    )
-    return Kinds(*lists)
+def _listed(given: Sequence[str]) -> list[str]:
+    return [name.strip() for each in given for name in each.split(",") if name.strip()]
 
 
 kinds = options.group(
     "kinds",
-    _kinds,
+    lambda read_only, commits: Kinds(_listed(read_only), _listed(commits)),
     read_only=click.option(
         "--read-only",
         multiple=True,
