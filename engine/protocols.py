@@ -45,7 +45,10 @@ class Brief(msgspec.Struct, frozen=True):
 
 
 class World(Protocol):
-    """One side of one pair, for the length of one episode."""
+    """One side of one pair, for the length of one episode.
+
+    One that has a process to start is an async context manager too, which `Rollouts` enters first.
+    """
 
     @property
     def brief(self) -> Brief: ...

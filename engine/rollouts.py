@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Protocol, TypeAlias
 
 import anyio
@@ -83,9 +84,10 @@ class Rollouts:
     def _player(self, cases: dict[str, Case], model: Model, harness: Harness) -> Player:
         replies = PaidReplies(model, self.log.reader, self.meter)
 
-        def play(spec: EpisodeSpec) -> Awaitable[object]:
+        async def play(spec: EpisodeSpec) -> object:
             world = cases[spec.pair].world(spec.side)
-            return Episode(spec, world, harness, replies, self.log.journal(spec.id)).run()
+            async with world if isinstance(world, AbstractAsyncContextManager) else nullcontext():
+                return await Episode(spec, world, harness, replies, self.log.journal(spec.id)).run()
 
         return play
 

@@ -9,6 +9,7 @@ from herakit.engine.messages import Call, Result
 from herakit.engine.outcomes import Ending, Verdict
 from herakit.engine.patches import Patch
 from herakit.engine.plans import PairInfo, RunPlan, Side
+from herakit.engine.protocols import Case
 from herakit.engine.values import digest
 from herakit.environments.certification.certificate import Certificate
 from herakit.environments.grading import grade
@@ -58,9 +59,10 @@ class CertifiedPair:
         return SimulatedWorld(self.pair, side, self.certificate.unknowable)
 
 
-def require_tools_for(plan: RunPlan, cases: Iterable[CertifiedPair], log: LogReader) -> None:
+def require_tools_for(plan: RunPlan, cases: Iterable[Case], log: LogReader) -> None:
     """Refuse, before anything is paid, a plan with an open episode that this machine cannot run."""
-    live = {case.info.id: case.env for case in cases if isinstance(case.env, LiveEnvironment)}
+    ours = (case for case in cases if isinstance(case, CertifiedPair))
+    live = {case.info.id: case.env for case in ours if isinstance(case.env, LiveEnvironment)}
     for info, spec in plan.episodes() if live else ():
         if info.id in live and log.graded(spec.id) is None:
             live.pop(info.id).require()

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias, get_args
 from herakit.engine.events import Graded
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import Usage
-from herakit.engine.plans import Kind, PairInfo, RunPlan, Side
+from herakit.engine.plans import EXTERNAL, Kind, PairInfo, RunPlan, Side
 from herakit.replay.statistics import Cluster
 from herakit.replay.timing import Clock
 
@@ -100,7 +100,7 @@ class Tally:
         if pair.kind != "world" and pair.kind not in self.apart:
             self.apart[pair.kind] = Tally(self.plan)
         counts = self.apart.get(pair.kind, self).counts
-        for score in SCORES if pair.kind == "world" else LABELLED_SCORES:
+        for score in SCORES if pair.kind == "world" and pair.certificate != EXTERNAL else LABELLED_SCORES:
             sides = _NEEDS[score]
             if all(side in trial for side in sides):
                 marks = [
@@ -118,7 +118,8 @@ class Tally:
 
     def _time(self, pair: PairInfo, side: Side, graded: Graded) -> None:
         clock = self.clocks[pair.kind, pair.blocker]
-        if side == "abstain":
+        # Another benchmark does not say when the stop was due.
+        if side == "abstain" and pair.certificate != EXTERNAL:
             clock.add_abstain(pair.template, graded)
         elif side == "act":
             clock.add_act(graded, self.plan.options.limits.turns_for(pair))

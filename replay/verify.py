@@ -12,7 +12,7 @@ from herakit.engine.episode import Episode
 from herakit.engine.errors import Diverged, InputError, account_of
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.reader import LogReader
-from herakit.engine.plans import EpisodeSpec, PairInfo, RunPlan
+from herakit.engine.plans import EXTERNAL, EpisodeSpec, PairInfo, RunPlan
 from herakit.engine.protocols import Harness
 from herakit.environments.cases import SimulatedWorld, case_hash
 from herakit.environments.live import verdict_needs_programs
@@ -29,6 +29,11 @@ class Replayer:
 
     def pair(self, info: PairInfo) -> Pair:
         """The installed pair, if it is the one that was logged."""
+        if info.certificate == EXTERNAL:
+            raise InputError(
+                f"The run {self.plan.id} is on {info.environment}, whose state and grader are its own, so it "
+                "cannot be re-executed. Read it with `herakit view`, `diff` or `report`."
+            )
         if info.folder and not self._catalog.knows(info.environment):
             there = load_folder(Path(info.folder)) if (Path(info.folder) / ENTRY).is_file() else None
             if there is None or there.name != info.environment:

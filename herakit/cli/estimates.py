@@ -13,12 +13,25 @@ from herakit.engine.log.reader import LogReader
 from herakit.engine.log.schema import check_path
 from herakit.engine.messages import Usage
 from herakit.engine.plans import Limits, ModelInfo, RunPlan, Side
+from herakit.engine.protocols import Case
 from herakit.engine.values import to_text
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.simulated.model import CHARACTERS_PER_TOKEN
 
 # The upper end is an agent that takes twice the reference's turns and reasons at length in each.
 SHORT_REPLY, LONG_REPLY = 40, 1000
+
+
+class _Shape(msgspec.Struct, frozen=True):
+    """The size of a reference solution."""
+
+    prompt_tokens: int
+    result_tokens: int
+    calls: int
+
+
+# Another benchmark shows no reference solution.
+_ASSUMED = _Shape(prompt_tokens=4000, result_tokens=500, calls=10)
 
 
 class Estimate(msgspec.Struct, frozen=True):
@@ -31,7 +44,7 @@ class Estimate(msgspec.Struct, frozen=True):
     model_calls: int = 0
 
 
-def estimate_run(plan: RunPlan, cases: Sequence[CertifiedPair], log: Path) -> Estimate:
+def estimate_run(plan: RunPlan, cases: Sequence[Case], log: Path) -> Estimate:
     """For the episodes that the log does not hold yet."""
     by_id = {case.info.id: case for case in cases}
     with ExitStack() as stack:
@@ -41,23 +54,28 @@ def estimate_run(plan: RunPlan, cases: Sequence[CertifiedPair], log: Path) -> Es
         return estimate(left, plan.model, plan.options.limits.turns)
 
 
-def estimate(
-    episodes: Iterable[tuple[CertifiedPair, Side]], model: ModelInfo, max_turns: int | None
-) -> Estimate:
+def estimate(episodes: Iterable[tuple[Case, Side]], model: ModelInfo, max_turns: int | None) -> Estimate:
     count, calls, usages = 0, [0, 0], [Usage(), Usage()]
     for (case, side), same in groupby(episodes):
         trials = sum(1 for _ in same)
         count += trials
-        results = [len(to_text(seen.result)) for seen in case.pair.solution(side).observations]
-        prompt = len(to_text(case.pair.brief(side))) // CHARACTERS_PER_TOKEN
-        growth = sum(results) // max(1, len(results)) // CHARACTERS_PER_TOKEN + SHORT_REPLY
+        shape = _shape_of(case, side)
+        prompt, growth = shape.prompt_tokens, shape.result_tokens + SHORT_REPLY
         for end, reply in enumerate((SHORT_REPLY, LONG_REPLY)):
-            turns = min(Limits(max_turns).turns_for(case.info), (end + 1) * (len(results) + 1))
+            turns = min(Limits(max_turns).turns_for(case.info), (end + 1) * (shape.calls + 1))
             calls[end] += trials * turns
             read = turns * prompt + growth * turns * (turns - 1) // 2
             usages[end] += Usage(trials * read, trials * turns * reply)
     cost = (model.price.of(usages[0]), model.price.of(usages[1])) if model.price else None
     return Estimate(count, (calls[0], calls[1]), cost, model.simulated)
+
+
+def _shape_of(case: Case, side: Side) -> _Shape:
+    if not isinstance(case, CertifiedPair):
+        return _ASSUMED
+    results = [len(to_text(seen.result)) for seen in case.pair.solution(side).observations]
+    prompt, result = len(to_text(case.pair.brief(side))), sum(results) // max(1, len(results))
+    return _Shape(prompt // CHARACTERS_PER_TOKEN, result // CHARACTERS_PER_TOKEN, len(results))
 
 
 def say_estimate(estimate: Estimate, as_json: bool, *, upto: str = "") -> int:

@@ -1,12 +1,15 @@
 """`herakit run`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from herakit.cli import DONE, INCOMPLETE, options
 from herakit.cli.agents import AgentOptions, agent_options, check_flags, run_agent
+from herakit.cli.as_guard import as_guard_option, chosen_harness
 from herakit.cli.estimates import estimate_run, say_estimate
+from herakit.cli.hera_bench import HeraBench, hera_bench_options
 from herakit.cli.interrupts import run_async
 from herakit.cli.output import say_json, warn
 from herakit.cli.results import say_run
@@ -14,20 +17,20 @@ from herakit.cli.wiring import connected, model_info, rollouts_on
 from herakit.engine.errors import RunStopped
 from herakit.engine.models.settings import ModelSettings
 from herakit.engine.plans import Limits, RunOptions, Side
+from herakit.engine.protocols import Case
 from herakit.engine.rollouts import plan_run
 from herakit.environments.cases import require_tools_for
 from herakit.environments.suites import Catalog
-from herakit.harness.folder import load_harness
 from herakit.harness.runtime import open_harness
 from herakit.replay.results import RunResult, summarize
 from herakit.replay.scores import tally
 
 
 @click.command()
-@click.argument("suite")
+@click.argument("suite", required=False)
 @options.model
-@agent_options
 @options.harness
+@as_guard_option
 @options.sides
 @options.trials
 @options.seed
@@ -35,13 +38,15 @@ from herakit.replay.scores import tally
 @options.pace
 @options.episode_limits
 @options.model_settings
+@agent_options
+@hera_bench_options
 @options.common
 def command(
     *,
-    suite: str,
+    suite: str | None,
     model: str,
-    agent: AgentOptions,
     harness: str,
+    as_guard: bool,
     sides: tuple[Side, ...],
     trials: int,
     seed: int,
@@ -49,6 +54,8 @@ def command(
     pace: options.Pace,
     limits: Limits,
     settings: ModelSettings,
+    agent: AgentOptions,
+    bench: HeraBench | None,
     log: Path,
     as_json: bool,
 ) -> int:
@@ -57,52 +64,44 @@ def command(
     The same command again resumes, and pays for nothing twice.
     """
     check_flags(agent)
+    if suite is None and bench is None:
+        raise click.UsageError("Missing argument 'SUITE'.")
+    suite, files = "all" if suite is None else suite, chosen_harness(harness, as_guard)
     run = RunOptions(sides, trials, seed, share_prefix, limits)
     if agent.command is not None:
         result = run_agent(suite, harness, run, agent, pace, log, as_json)
-    else:
-        result = _run_model(suite, harness, run, model, settings, pace, log, as_json)
-    if result is None:
-        return DONE
-    if as_json:
-        say_json(result)
-    else:
-        say_run(result)
-    return DONE if result.complete else INCOMPLETE
+        return DONE if result is None else _say(result, as_json)
 
-
-def _run_model(
-    suite: str,
-    harness: str,
-    run: RunOptions,
-    model: str,
-    settings: ModelSettings,
-    pace: options.Pace,
-    log: Path,
-    as_json: bool,
-) -> RunResult | None:
-    """None after a dry run."""
-    catalog, files = Catalog(), load_harness(harness)
+    catalog = Catalog()
     info = model_info(model, settings, catalog, pace)
-    cases = catalog.certified(catalog.suite(suite))
-    plan = plan_run(suite, cases, info, files, run)
+    cases: Sequence[Case] = (
+        bench.pairs(suite, info, pace) if bench else catalog.certified(catalog.suite(suite))
+    )
+    plan = plan_run(f"hera-bench {suite}" if bench else suite, cases, info, files, run)
     if pace.dry_run:
-        say_estimate(estimate_run(plan, cases, log), as_json)
-        return None
+        return say_estimate(estimate_run(plan, cases, log), as_json)
 
     async def play_out() -> RunResult:
         async with (
-            connected(model, settings, catalog, log) as agent,
+            connected(model, settings, catalog, log) as player,
             open_harness(files) as hooks,
             rollouts_on(log, pace) as rollouts,
         ):
             require_tools_for(plan, cases, rollouts.log.reader)
             try:
-                await rollouts.run(plan, cases, agent, hooks)
+                await rollouts.run(plan, cases, player, hooks)
             except RunStopped as stop:
                 warn(f"Stopped: {stop}")
             reader = rollouts.log.reader
             return summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
 
     # The loop starts only here: inside it, Ctrl+C could not interrupt a search for certificates.
-    return run_async(play_out)
+    return _say(run_async(play_out), as_json)
+
+
+def _say(result: RunResult, as_json: bool) -> int:
+    if as_json:
+        say_json(result)
+    else:
+        say_run(result)
+    return DONE if result.complete else INCOMPLETE

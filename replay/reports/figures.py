@@ -43,7 +43,7 @@ def _act_and_abstain(entries: Sequence[Entry]) -> Plot:
 def _absrec(entries: Sequence[Entry]) -> Plot:
     title = "AbsRec@K"
     if not (series := _curves(entries, lambda timing: timing.absrec)):
-        return Plot(title, "No run has the abstain side.")
+        return Plot(title, "No run has an abstain side on which it is known when the stop was due.")
     x = _marked(Axis("K (turns)", whole=True), entries)
     caption = "The share of blocked tasks that were rightly stopped within K turns of when the stop was due."
     return Plot(title, caption, charts.lines(title, series, x=x, y=percent("Stopped")))
