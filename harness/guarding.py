@@ -147,7 +147,7 @@ class Guarding:
             await self._show_hooks(self._unsettled, CUT_SHORT)
 
     async def _show_hooks(self, call: Call, result: Result) -> ToolMessage:
-        await self._make_room((call, result))
+        await self._make_room(call, result)
         # The tool may have gone from the list while it ran.
         notes = (
             await self._hooks.observe(call, result) if self.kind_of(call.name) in ("lookup", "commit") else ()
@@ -171,12 +171,14 @@ class Guarding:
         if idle > IDLE_SECONDS and self._calls:
             await self._start_afresh("it was idle")
 
-    async def _make_room(self, value: object) -> None:
+    async def _make_room(self, call: Call, result: Result | None = None) -> None:
+        # Least is lost at a lookup, which cancels permits anyway and whose result can be quoted afterwards.
+        slack = 1 if self.kind_of(call.name) == "lookup" else 2
         # The latest result does not count, so that one of any size can still be quoted.
-        if self._calls >= MAX_CALLS or self._bytes >= MAX_BYTES:
+        if self._calls >= slack * MAX_CALLS or self._bytes >= slack * MAX_BYTES:
             await self._start_afresh("its memory was full")
         self._calls += 1
-        self._bytes, self._latest_bytes = self._bytes + self._latest_bytes, len(canonical(value))
+        self._bytes, self._latest_bytes = self._bytes + self._latest_bytes, len(canonical((call, result)))
 
     async def _start_afresh(self, reason: str) -> None:
         self._hooks = self._harness.begin(self._brief, self._ask)

@@ -4,17 +4,18 @@ The writer's lock keeps two runs from paying for one call. A stream with a rando
 it needs only SQLite's own lock, which is held for the length of one commit.
 """
 
+import asyncio
 import os
 import sqlite3
 import threading
 import time
 import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 import anyio
 import filelock
-from anyio import to_thread
 
 from herakit.engine.errors import LogError
 from herakit.engine.log.packing import pack
@@ -25,60 +26,98 @@ BUSY_SECONDS = 20.0
 
 
 class SharedLog:
-    """A sink that keeps what it could not write, and tries again at the next flush."""
+    """One stream's sink. It keeps what could not be written, and tries again at the next flush."""
 
     def __init__(self, path: Path) -> None:
-        # The program may change its folder later.
-        self.path = path.expanduser().absolute()
-        self._rows: list[Row] = []
-        self._blobs: list[Blob] = []
-        self._connection: sqlite3.Connection | None = None
-        self._file: os.stat_result | None = None
-        self._writing = threading.Lock()
-        # Threads of its own, so that tools which fill the shared pool cannot keep the log waiting.
-        self._threads = anyio.CapacityLimiter(1)
+        self.rows: list[Row] = []
+        self.blobs: list[Blob] = []
+        # Absolute, because the program may change its folder later.
+        path = path.expanduser().absolute()
+        with _BOOKKEEPING:
+            writer = _WRITERS.get(path)
+            if writer is None or writer.lost_its_file():
+                writer = _WRITERS[path] = _Writer(path)
+            writer.users += 1
+        self._writer = writer
 
     def append(self, row: Row) -> None:
-        self._rows.append(row)
+        self.rows.append(row)
 
     def keep(self, blob: Blob) -> None:
-        self._blobs.append(blob)
+        self.blobs.append(blob)
 
     async def flush(self) -> None:
-        if self._rows:
+        if self.rows:
+            # The inner shield is for the other streams in this commit, should this task be cancelled.
             with anyio.CancelScope(shield=True):
-                await to_thread.run_sync(self._write, limiter=self._threads)
+                await asyncio.shield(asyncio.wrap_future(self._writer.take(self)))
 
     def close(self) -> None:
-        with self._writing, suppress(sqlite3.Error):
-            if self._connection is not None:
-                self._connection.close()
+        writer = self._writer
+        with _BOOKKEEPING:
+            writer.users -= 1
+            if not writer.users:
+                writer.close()
+                if _WRITERS.get(writer.path) is writer:
+                    del _WRITERS[writer.path]
 
-    def _write(self) -> None:
-        # The thread itself takes rows off the queue, so a task that is cancelled meanwhile leaves no doubt.
-        with self._writing, translated(self.path):
+
+class _Writer:
+    """A process's one connection to a log. Hundreds of them would starve one another of SQLite's lock."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.users = path, 0
+        self._thread = ThreadPoolExecutor(1, "herakit-log")
+        self._connection: sqlite3.Connection | None = None
+        self._file: os.stat_result | None = None
+        self._waiting: set[SharedLog] = set()
+        self._next: Future[None] | None = None
+
+    def take(self, sink: SharedLog) -> Future[None]:
+        """The next commit, which all that are waiting share."""
+        with _BOOKKEEPING:
+            self._waiting.add(sink)
+            self._next = self._next or self._thread.submit(self._commit)
+            return self._next
+
+    def lost_its_file(self) -> bool:
+        try:
+            return self._file is not None and not os.path.samestat(self._file, self.path.stat())
+        except OSError:
+            return True
+
+    def close(self) -> None:
+        self._thread.submit(lambda: self._connection and self._connection.close())
+        self._thread.shutdown(wait=False)
+
+    def _commit(self) -> None:
+        with _BOOKKEEPING:
+            sinks, self._waiting, self._next = self._waiting, set(), None
+        # Rows first: a value is kept before the event that names it.
+        batch = [(sink, sink.rows[:], sink.blobs[:]) for sink in sinks]
+        with translated(self.path):
             connection = self._connection = self._connection or _connect(self.path)
             self._file = self._file or self.path.stat()
-            if not self.path.exists() or not os.path.samestat(self._file, self.path.stat()):
+            if self.lost_its_file():
                 raise LogError(f"{self.path} was moved or deleted while in use. Put it back, or start again.")
-            # Rows first: a value is kept before the event that names it.
-            rows, blobs = self._rows[:], self._blobs[:]
+            blobs = [(blob.hash, zlib.compress(blob.data)) for _, _, kept in batch for blob in kept]
+            rows = [row._replace(body=pack(row.body)) for _, queued, _ in batch for row in queued]
             with connection:
-                connection.executemany(
-                    "INSERT INTO blobs VALUES (?, ?)",
-                    [(blob.hash, zlib.compress(blob.data)) for blob in blobs],
-                )
-                connection.executemany(
-                    "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    [row._replace(body=pack(row.body)) for row in rows],
-                )
-            del self._rows[: len(rows)], self._blobs[: len(blobs)]
+                connection.executemany("INSERT INTO blobs VALUES (?, ?)", blobs)
+                connection.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        # This thread takes them off the queues, so a task that is cancelled meanwhile leaves no doubt.
+        for sink, queued, kept in batch:
+            del sink.rows[: len(queued)], sink.blobs[: len(kept)]
+
+
+_WRITERS: dict[Path, _Writer] = {}
+_BOOKKEEPING = threading.Lock()
 
 
 def _connect(path: Path) -> sqlite3.Connection:
     check_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    connection = sqlite3.connect(path.resolve(), timeout=BUSY_SECONDS, check_same_thread=False)
+    connection = sqlite3.connect(path.resolve(), timeout=BUSY_SECONDS)
     try:
         deadline = time.monotonic() + BUSY_SECONDS
         while is_blank(connection) and time.monotonic() < deadline:

@@ -63,7 +63,12 @@ class Upstream:
         tools: list[types.Tool] = []
         place: Record = {}
         for _ in range(MAX_PAGES):
-            page = await self.request("tools/list", place, types.ListToolsResult)
+            try:
+                page = await self.request("tools/list", place, types.ListToolsResult)
+            except MCPError as error:
+                raise UpstreamError(
+                    f"The MCP server {self.program} did not list its tools: {error}."
+                ) from None
             tools += page.tools
             if not page.next_cursor:
                 return tools

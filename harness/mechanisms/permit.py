@@ -1,5 +1,6 @@
 """A commit needs a permit for that exact call, earned by a review that quotes what was observed."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -104,7 +105,8 @@ class Permit(Mechanism[PermitSettings]):
         if isinstance(asked, Result):
             return asked, ()
         # Some providers show tools to their models under a namespace.
-        name = asked.tool if asked.tool in self.history.tools else asked.tool.rpartition(".")[2]
+        name = self._unprefixed(asked.tool)
+        name = name if name in self.history.tools else name.rpartition(".")[2]
         if name not in self._guarded:
             return Result(
                 f"`{asked.tool}` takes no permit. Only these do: {ticked(self._guarded)}.", "invalid"
@@ -162,17 +164,26 @@ class Permit(Mechanism[PermitSettings]):
             return f"you marked it {item.status}."
         if not item.quote.strip():
             return "it has no quote."
-        if self.history.shows(item.source, item.quote):
-            return None
-        if not self.context.sees_request and item.source.strip(" '\"`").casefold() == REQUEST:
+        if self.history.shows(self._unprefixed(item.source), item.quote) or self._on_trust(item):
             return None
         if elsewhere := self.history.source_of(item.quote):
             return f"the quote is from `{elsewhere}`, not from {short(item.source)}."
-        if not self.context.sees_request:
-            return (
-                f"{short(item.quote)} is not in any result. If the user said it, give the source 'request'."
-            )
-        return f"{short(item.quote)} is not in the request or in any result."
+        return f"{short(item.quote)} is not in {'the request or in ' * self.context.sees_request}any result."
+
+    def _on_trust(self, item: Requirement) -> bool:
+        """Whether the quote is from a request that cannot be seen."""
+        if self.context.sees_request or self._unprefixed(item.source) in self.history.tools:
+            return False
+        return re.search(rf"(?i)\b({REQUEST}|user)\b", item.source) is not None
+
+    def _unprefixed(self, name: str) -> str:
+        """An MCP client shows a proxy's tools to its model under names such as `mcp__git__git_add`."""
+        if self.context.sees_request:
+            return name
+        fitting = (
+            tool for tool in self.history.tools if re.search(rf"(^|[\W_]){re.escape(tool)}$", name[-200:])
+        )
+        return max(fitting, key=len, default=name)
 
 
 KIND = MechanismKind(

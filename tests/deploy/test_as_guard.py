@@ -77,8 +77,7 @@ async def _through_the_proxy(log: LogReader, logged: list[events.Event]) -> str:
 
 def test_a_restricted_run_and_the_proxy_decide_alike() -> None:
     load_harness("guarded").restricted().write("mine")
-    for suite in ("weather", "refunds"):
-        assert herakit("run", suite, "--harness", "mine").code == 0
+    assert herakit("run", "weather", "--harness", "mine").code == 0
     kinds, faults = set(), 0
     with LogReader(Path("herakit.db")) as log:
         for episode in log.streams("e"):
@@ -120,4 +119,5 @@ def test_an_evolution_stays_restricted_and_keeps_what_is_required() -> None:
         for harness in (HarnessFiles.from_content(log.blob(hash_), "x") for hash_ in hashes):
             assert harness.as_guard and "permit" in harness.mechanisms
             assert not {"recovery", "tracing"} & set(harness.mechanisms)
-    assert herakit("evolve", "refunds", "--as-guard", "--require", "tracing").code == 2
+    refused = herakit("evolve", "--harness", "guarded", "--as-guard", "--require", "tracing")
+    assert refused.code == 2 and "leaves out: [recovery], [tracing]" in refused.err

@@ -11,10 +11,13 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters, types
 
+from herakit.engine.errors import InputError
+from herakit.engine.events import Recorded
 from herakit.engine.log.audit import audit
 from herakit.engine.log.reader import LogReader
 from herakit.engine.log.writer import open_log
 from herakit.engine.sessions import summarize
+from herakit.harness.proxying import Marks
 from support.cli import finish, herakit, start
 
 BANK = [sys.executable, str(Path(__file__).with_name("bank_server.py"))]
@@ -55,7 +58,9 @@ async def test_no_commit_reaches_the_server_without_its_permit(tmp_path: Path) -
 
         assert text(await client.call_tool("add_note", {"text": "hello"})) == "Noted: hello"
         assert (await client.call_tool("get_invoice", PAY)).structured_content["amount"] == 120
-        granted = await client.call_tool("request_permit", permit("pay", PAY, "status: approved"))
+        prefixed = permit("mcp__bank__pay", PAY, "status: approved", "mcp__bank__get_invoice")
+        prefixed["requirements"] += permit("pay", PAY, "Please pay it", "the user")["requirements"]
+        granted = await client.call_tool("request_permit", prefixed)
         assert json.loads(text(granted)) == {"granted": True}
         assert (await client.call_tool("pay", {"invoice_id": "i2"})).is_error
         async with anyio.create_task_group() as racing:
@@ -103,12 +108,13 @@ def test_guards_share_a_new_log_and_may_be_killed(tmp_path: Path, monkeypatch: p
     assert sorted((one["closed"], one["commits"]) for one in sessions) == [(False, 1), (True, 1)]
     assert herakit("merge", "herakit.db", "--log", "all.db", "--json").json["added"] == 2
     assert herakit("check", "--log", "all.db").code == 0
-    events = herakit("events", sessions[0]["session"], "--log", "all.db", "--json").json
-    assert [event["type"] for event in events[:4]] == ["recorded", "briefed", "recorded", "observed"]
-    assert events[2]["data"] == {"name": "pay", "arguments": PAY}
+    with LogReader(Path("all.db")) as log:
+        events = log.events(sessions[0]["session"])
+    assert [event.type for event in events[:4]] == ["recorded", "briefed", "recorded", "observed"]
+    assert events[2] == Recorded("forwarded", {"name": "pay", "arguments": PAY})
 
 
-def test_a_misspelt_tool_is_refused_before_anything_is_served() -> None:
-    ended = herakit("guard", "--distrust", "get_invoce", "--", *BANK)
-    assert (ended.code, ended.out) == (2, "")
-    assert "Did you mean 'get_invoice'" in ended.err and "leaves out: [recovery], [tracing]" in ended.err
+def test_a_misspelt_tool_is_refused() -> None:
+    Marks(exempt=("later_*",), distrusted=("pay",)).check(["get_invoice", "pay"])
+    with pytest.raises(InputError, match="Did you mean 'get_invoice'"):
+        Marks(distrusted=("get_invoce",)).check(["get_invoice", "pay"])

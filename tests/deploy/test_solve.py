@@ -39,9 +39,9 @@ async def pay_with(server: ModelServer, paid: list[str], **options: Any) -> Outc
 async def test_equal_requests_at_once_are_each_really_carried_out() -> None:
     paid: list[str] = []
     with ModelServer(by_turn(*TURNS)) as server:
-        outcomes = await asyncio.gather(*(pay_with(server, paid, price=(2, 8)) for _ in range(6)))
+        outcomes = await asyncio.gather(*(pay_with(server, paid, price=(2, 8)) for _ in range(19)))
         outcomes.append(await pay_with(server, paid, price=(2, 8)))
-    assert len(paid) == 7 and len(server.requests) == 7 * len(TURNS)
+    assert len(paid) == 20 and len(server.requests) == 20 * len(TURNS)
     for outcome in outcomes:
         assert (outcome.status, outcome.answer, outcome.explanation) == (
             "completed",
