@@ -87,8 +87,12 @@ class _Writer:
             return True
 
     def close(self) -> None:
-        self._thread.submit(lambda: self._connection and self._connection.close())
+        self._thread.submit(self._disconnect)
         self._thread.shutdown(wait=False)
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
 
     def _commit(self) -> None:
         with _BOOKKEEPING:
