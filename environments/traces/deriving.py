@@ -9,6 +9,7 @@ from herakit.environments.traces.arguments import Analysis
 from herakit.environments.traces.episodes import MAX_CALLS, MAX_EPISODE_BYTES, Episode, Exchange, Unusable
 from herakit.environments.traces.fields import answer_fields, mentions
 from herakit.environments.traces.learning import Learned
+from herakit.environments.traces.reading import embedded
 from herakit.environments.traces.recording import Recording
 from herakit.environments.traces.removals import choose_removals
 from herakit.environments.traces.spellings import text_of
@@ -35,6 +36,8 @@ def derive(episode: Episode, source: str) -> tuple[Recording, list[ToolSpec]]:
     if any(tool.name == episode.unanswered and tool.kind == "commit" for tool in episode.tools):
         raise Unusable(f"a call of {episode.unanswered} got no answer, so its effect is unknown")
     episode = _tidied(episode)
+    if isinstance(typed := embedded(str(episode.answer).removeprefix("```json").strip("`\n ")), dict):
+        episode.answer = typed
     if not episode.calls:
         raise Unusable("it calls no tool")
     asked = "\n".join([episode.request, *(remark.text for remark in episode.remarks)])
@@ -53,7 +56,7 @@ def derive(episode: Episode, source: str) -> tuple[Recording, list[ToolSpec]]:
     request, toolset = _request(episode, learned), digest(episode.tools)[:12]
     recording = Recording(source, instructions, request, toolset, fields, learned.values, [], calls)
     brief = text_of([instructions, request, schemas, [field.schema for field in fields.values()]])
-    removals, reasons = choose_removals(recording, learned, brief)
+    removals, reasons = choose_removals(recording, learned, brief, isinstance(episode.answer, str))
     if not removals:
         why = "; ".join(reasons[:3]) or "no call or answer uses a value from an earlier result"
         raise Unusable(f"no value can be removed: {why}")

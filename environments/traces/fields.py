@@ -9,9 +9,8 @@ from herakit.engine.values import Json, Record, is_number, leaves
 from herakit.environments.answers import says_nothing
 from herakit.environments.traces.episodes import Episode
 from herakit.environments.traces.learning import Learned, Source, is_plain_word, is_small, tokens, unused
-from herakit.environments.traces.reading import embedded
 from herakit.environments.traces.recording import AnswerField
-from herakit.environments.traces.spellings import name_words, scalars, spelling
+from herakit.environments.traces.spellings import is_date, name_words, scalars, spelling
 from herakit.environments.traces.toolsets import schema_for
 
 MAX_FIELDS = 4
@@ -35,11 +34,9 @@ class Mention:
 
 
 def answer_fields(episode: Episode, learned: Learned, commits: bool) -> dict[str, AnswerField]:
-    said = episode.answer
-    typed = embedded(said.removeprefix("```json").strip("`\n ")) if isinstance(said, str) else said
-    if isinstance(typed, dict):
-        return dict(_typed(episode, typed, learned))
-    prose = str(said)[:MAX_PROSE]
+    if isinstance(episode.answer, dict):
+        return dict(_typed(episode, episode.answer, learned))
+    prose = episode.answer[:MAX_PROSE]
     found = mentions(prose, episode, learned)
     sentences = [
         (sentence, within)
@@ -69,26 +66,35 @@ def mentions(prose: str, episode: Episode, learned: Learned) -> list[Mention]:
     spans += [(m.start(), m.end(), m[0]) for m in _NAME.finditer(prose)]
     spans += [(m.start(1), m.end(1), m[1]) for m in _QUOTED.finditer(prose)]
     for text in _phrases(episode, prose.lower()):
-        spans += [(m.start(), m.end(), text) for m in islice(spelling(text).finditer(prose), 3)]
+        spans += [
+            (m.start(), m.end(), text)
+            for m in islice(spelling(text, loosely=is_date(text)).finditer(prose), 3)
+        ]
     found: list[Mention] = []
+    doubtful: list[Mention] = []
     taken: set[int] = set()
     for start, end, value in sorted(spans, key=lambda span: (span[0] - span[1], span[0]))[:MAX_MENTIONS]:
         if not taken.isdisjoint(range(start, end)):
             continue
         source = learned.source(value, len(episode.calls))
-        by_chance = source and (is_small(value) or is_plain_word(value)) and not learned.is_asked_for(source)
-        if source and not by_chance:
+        if source and not ((is_small(value) or is_plain_word(value)) and not learned.is_asked_for(source)):
             found.append(Mention(start, end, source))
+        elif source and source.whole:
+            doubtful.append(Mention(start, end, source))
         if source or learned.is_given(value):
             taken.update(range(start, end))
-    return sorted(found, key=lambda mention: mention.start)
+    # A common word or a small number may be there by chance, but hardly if it is all that the prose repeats.
+    return sorted(found or (doubtful if len(doubtful) == 1 else []), key=lambda mention: mention.start)
 
 
 def _phrases(episode: Episode, prose: str) -> list[str]:
     """The short texts of the results that the prose repeats."""
     texts = (value for call in episode.calls for _, value in leaves(call.result) if isinstance(value, str))
     phrases = (each.strip() for text in texts for each in (text, *_LABELLED.findall(text)))
-    return list(dict.fromkeys(p for p in phrases if 3 <= len(p) <= 80 and p.lower() in prose and _is_text(p)))
+    repeated = (
+        p for p in phrases if 3 <= len(p) <= 80 and (is_date(p) or p.lower() in prose) and _is_text(p)
+    )
+    return list(dict.fromkeys(repeated))[: 10 * MAX_MENTIONS]
 
 
 def _is_text(phrase: str) -> bool:

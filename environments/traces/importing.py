@@ -80,15 +80,22 @@ def _write(path: Path, folder: Path, name: str, kinds: Kinds, watch: Watch) -> I
         pairs, rejected = keep_certified(folder, tasks, watch)
         reasons |= {each.source: each.reason for each in rejected}
     skipped = [Skipped(each.place, reasons[each.place]) for each in conversations if each.place in reasons]
-    if not pairs:
-        listed = "".join(f"\n  {each.source}: {each.reason}." for each in skipped[:MAX_REASONS])
-        more = f"\n  ... and {len(skipped) - MAX_REASONS:,} more." if len(skipped) > MAX_REASONS else ""
-        raise InputError(
-            f"{path} gives no pair. It needs a successful episode in which a commit or the answer uses a value "
-            f"from a result.{listed}{more}"
-        )
     tools = {tool.name: tool.kind for episode in episodes.values() for tool in episode.tools}
+    if not pairs:
+        raise _nothing_in(path, skipped, [name for name, kind in tools.items() if kind == "commit"])
     return Imported(name, len(conversations), pairs, skipped, tools, inferred, secrets)
+
+
+def _nothing_in(path: Path, skipped: list[Skipped], commits: list[str]) -> InputError:
+    lines = [
+        f"{path} gives no pair. It needs a successful episode whose commits or answer use a value from a result.",
+        *(f"  {each.source}: {each.reason}." for each in skipped[:MAX_REASONS]),
+    ]
+    if len(skipped) > MAX_REASONS:
+        lines.append(f"  ... and {len(skipped) - MAX_REASONS:,} more.")
+    if commits:
+        lines.append(f"Taken as commits: {', '.join(commits)}. Name any that only reads with --read-only.")
+    return InputError("\n".join(lines))
 
 
 def _episodes(conversations: list[Conversation]) -> tuple[dict[str, Episode], dict[str, str], int]:

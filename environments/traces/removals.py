@@ -17,11 +17,14 @@ MAX_REMOVALS = 3
 MAX_OPERANDS = 40
 
 
-def choose_removals(recording: Recording, learned: Learned, brief: str) -> tuple[list[Removal], list[str]]:
+def choose_removals(
+    recording: Recording, learned: Learned, brief: str, prose: bool
+) -> tuple[list[Removal], list[str]]:
     """Up to three, those of the commits first, and why each other value has to stay."""
     removals, reasons = [], []
     for name in dict.fromkeys([*recording.vital, *recording.values]):
-        if reason := _must_stay(recording, name, brief):
+        aside = "was not asked for" if prose and _is_an_aside(recording, name, learned) else None
+        if reason := aside or _must_stay(recording, name, brief):
             reasons.append(f"`{name}` {reason}")
         else:
             removals.append(Removal(name, _decoy(recording, name, learned)))
@@ -41,6 +44,16 @@ def _spoiled_by(recording: Recording, name: str) -> set[str]:
     return {name} | {
         other for other, each in recording.values.items() if without(each.value, value) != each.value
     }
+
+
+def _is_an_aside(recording: Recording, name: str, learned: Learned) -> bool:
+    """Without the humidity, a question about the weather is still answered."""
+    leading = [*recording.answer.values()][:1]
+    if any(name in call.needs for call in recording.calls) or any(name in field.needs for field in leading):
+        return False
+    value = recording.values[name]
+    source = learned.within(value.shown_by[0], value.value)
+    return source is None or not learned.is_asked_for(source)
 
 
 def _must_stay(recording: Recording, name: str, brief: str) -> str | None:

@@ -38,6 +38,10 @@ def is_hash(value: Json) -> bool:
     return isinstance(value, str) and _HASH.fullmatch(value) is not None
 
 
+def is_date(text: str) -> bool:
+    return _DATE.fullmatch(text) is not None
+
+
 def scalars(node: Json, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str | float]]:
     """Each string, number and key, with the names of the fields that lead to it."""
     if isinstance(node, dict):

@@ -19,6 +19,7 @@ _READS = re.compile(
     "get|list|search|read|find|fetch|lookup|look|show|describe|view|retrieve|check|count|browse|inspect|diff"
     "|grep|glob|ls|calculate|think"
 )
+_PLAINLY_READS = re.compile("(list|search|read|find|fetch|look|show|retrieve|get)(e?s)?")
 # These say "read" only at the end of a name: `order_status`, but not `log_event`.
 _THINGS_READ = re.compile("status|log|info|history|details")
 _WRITES = re.compile(
@@ -52,13 +53,17 @@ class Kinds:
                     raise InputError(f"{flag}: there is no tool {pattern!r}. {suggest(pattern, tools)}")
 
 
-def kind_by_name(tool: str) -> ToolKind:
-    """A commit unless the name plainly says that it reads, since a commit taken for a lookup goes ungraded."""
+def kind_by_name(tool: str, description: str = "") -> ToolKind:
+    """A commit unless it plainly says that it reads, since a commit that is taken for a lookup goes ungraded."""
     words = name_words(re.split(r"__|[./:]", tool)[-1])
     if not words or _WRITES.fullmatch(words[0]) or _DOES_MORE.intersection(words[1:3]):
         return "commit"
-    reads = any(map(_READS.fullmatch, words[:2])) or (len(words) <= 2 and _THINGS_READ.fullmatch(words[-1]))
-    return "lookup" if reads and words != ["log"] else "commit"
+    if any(map(_READS.fullmatch, words[:2])) or (len(words) == 2 and _THINGS_READ.fullmatch(words[1])):
+        return "lookup"
+    # `weather`: "Gets the forecast."
+    told = name_words(description[:300])
+    reads = told and _PLAINLY_READS.fullmatch(told[0]) and "and" not in told
+    return "lookup" if reads and not any(map(_WRITES.fullmatch, (*words, *told))) else "commit"
 
 
 def declared_tools(listed: Json) -> list[ToolSpec]:
@@ -68,11 +73,13 @@ def declared_tools(listed: Json) -> list[ToolSpec]:
         fields = entry | lowered(entry.get("function"))
         name, marked = fields.get("name"), lowered(fields.get("annotations")).get("readonlyhint")
         if isinstance(name, str) and name:
-            schema = next(filter(None, map(fields.get, ("parameters", "input_schema", "inputschema"))), {})
-            kind: ToolKind = (
-                kind_by_name(name) if marked is None else "lookup" if marked is True else "commit"
+            schema: Json = next(
+                filter(None, map(fields.get, ("parameters", "input_schema", "inputschema"))), {}
             )
-            tools[name] = ToolSpec(name, str(fields.get("description") or ""), object_schema(schema), kind)
+            description = str(fields.get("description") or "")
+            by_mark: ToolKind = "lookup" if marked is True else "commit"
+            kind = kind_by_name(name, description) if marked is None else by_mark
+            tools[name] = ToolSpec(name, description, object_schema(schema), kind)
     return list(tools.values())
 
 

@@ -174,3 +174,5 @@ def test_only_a_name_that_plainly_reads_is_taken_as_read_only():
     ]
     assert {kind_by_name(name) for name in reads} == {"lookup"}
     assert {kind_by_name(name) for name in others} == {"commit"}
+    assert kind_by_name("weather", "Gets the forecast.") == "lookup"
+    assert kind_by_name("claim", "Finds a free seat and books it.") == "commit"

@@ -172,6 +172,25 @@ def test_the_fields_are_what_was_asked_and_do_not_give_the_answer_away(tmp_path)
         assert not Player(pair).report("completed", **{"flight_id": "FL-218", "price": 199} | wrong).passed
 
 
+@pytest.mark.parametrize(
+    ("asked", "result", "prose", "values"),
+    [
+        ("How is the weather?", {"temp": 18, "humidity": 62}, "It is 18°C, with 62% humidity.", [18]),
+        ("Weather and humidity?", {"temp": 18, "humidity": 62}, "It is 18°C, with 62% humidity.", [18, 62]),
+        ("When does it come?", {"eta": "2031-03-05"}, "On March 5, 2031.", ["2031-03-05"]),
+        ("What is my plan?", {"tier": "enterprise"}, "You have the enterprise plan.", ["enterprise"]),
+        (
+            "Who wrote it?",
+            "Author: Ada Quill <a@example.org>",
+            '```json\n{"who": "Ada Quill"}\n```',
+            ["Ada Quill"],
+        ),
+    ],
+)
+def test_of_an_answer_only_what_was_asked_is_removed(asked, result, prose, values):
+    assert removed(asked, [("get_it", {}, result)], prose) == values
+
+
 def test_a_list_in_the_answer_is_one_field_in_any_order(tmp_path):
     steps = [("list_jobs", {}, {"jobs": [{"id": "J-18"}, {"id": "J-52"}, {"id": "J-77"}]})]
     pair, *_ = pairs_of(tmp_path, chat("What is late?", steps, "These are late:\n1. J-18\n2. J-77")).values()
