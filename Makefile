@@ -32,7 +32,8 @@ endif
 	@$(HERAKIT) run train $(DEMO)
 	@printf '\n3. Evolve the harness, then compare it with base on the test split\n\n'
 	@$(HERAKIT) evolve $(DEMO_EVOLUTION) $(DEMO)
-	@printf '\nSee why episodes failed: $(HERAKIT) diagnose --log out/demo.db\n'
+	@printf '\nSee why each pair failed, in a browser: $(HERAKIT) view --log out/demo.db\n\n'
+	@$(HERAKIT) report --log out/demo.db --out out/demo.html
 
 test: install
 	$(BIN)/pytest -q -n auto

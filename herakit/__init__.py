@@ -9,6 +9,13 @@ from typing import TYPE_CHECKING
 from herakit.engine.version import VERSION
 
 if TYPE_CHECKING:
+    from herakit.api.evaluating import evaluate
+    from herakit.api.guarding import Guard, guard
+    from herakit.api.records import Tool, ToolResult
+    from herakit.api.scores import Scores
+    from herakit.api.session import Session
+    from herakit.api.solving import Outcome, solve
+    from herakit.engine.errors import InputError
     from herakit.environments.authoring import (
         Change,
         Db,
@@ -50,12 +57,19 @@ __all__ = [
     "Db",
     "Environment",
     "Field",
+    "Guard",
+    "InputError",
     "Mutation",
     "OneOf",
+    "Outcome",
     "Refusal",
+    "Scores",
+    "Session",
     "Solver",
     "Task",
+    "Tool",
     "ToolError",
+    "ToolResult",
     "add",
     "authorization",
     "change",
@@ -63,8 +77,10 @@ __all__ = [
     "constraints",
     "cut_short",
     "down",
+    "evaluate",
     "fetch",
     "flaky",
+    "guard",
     "hide",
     "insert",
     "lagging",
@@ -74,17 +90,32 @@ __all__ = [
     "prerequisite",
     "remove",
     "request_blocker",
+    "solve",
     "tool_failure",
     "unpaired",
     "where",
 ]
+
+# Every other name is for writing environments.
+_HOMES = {
+    "evaluate": "api.evaluating",
+    "Session": "api.session",
+    "Scores": "api.scores",
+    "Tool": "api.records",
+    "ToolResult": "api.records",
+    "solve": "api.solving",
+    "Outcome": "api.solving",
+    "guard": "api.guarding",
+    "Guard": "api.guarding",
+    "InputError": "engine.errors",
+}
 
 
 def __getattr__(name: str) -> object:
     # Loaded on first use, so that the command line starts without them.
     if name not in __all__:
         raise AttributeError(f"module 'herakit' has no attribute {name!r}")
-    return getattr(importlib.import_module("herakit.environments.authoring"), name)
+    return getattr(importlib.import_module(f"herakit.{_HOMES.get(name, 'environments.authoring')}"), name)
 
 
 def __dir__() -> list[str]:

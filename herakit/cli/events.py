@@ -18,6 +18,7 @@ from herakit.replay.steps import steps_of
 _KINDS = {
     "e": "episode",
     "f": "fork",
+    "g": "session",
     "r": "run",
     "v": "evolution",
     "c": "consultation",
@@ -30,7 +31,7 @@ MAX_SHOWN = 4000
 @click.argument("episode")
 @options.common
 def command(episode: str, log: Path, as_json: bool) -> int:
-    """Show the events of EPISODE, or of a fork. The id of a run or of an evolution shows that stream instead."""
+    """Show the events of EPISODE, a fork or a session. The id of a run or of an evolution shows that stream instead."""
     with LogReader(log) as reader:
         letter = episode.strip()[:1].lower()
         letter = letter if letter in _KINDS else "e"
