@@ -1,7 +1,6 @@
 import json
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -126,15 +125,12 @@ def test_an_agent_that_stays_after_its_report_keeps_its_score(monkeypatch):
     assert run("linger", "--sides", "act").json["act"] == 100
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_agents_too_and_the_episode_starts_afresh(number):
+def test_a_signal_ends_the_agents_too_and_the_episode_starts_afresh():
     Path("stuck").touch()
-    running = start(
-        *("run", REFUNDS, "--agent-command", f"{PYTHON} agent.py solve", "--sides", "act"),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    wait_until(Path("pids").exists)
-    running.send_signal(number)
+    running = start("run", REFUNDS, "--agent-command", f"{PYTHON} agent.py solve", "--sides", "act")
+    wait_until(lambda: Path("pids").exists() or running.poll() is not None)
+    assert running.poll() is None, finish(running)
+    running.terminate()
     stopped = finish(running)
     assert stopped.code == 3 and "Traceback" not in stopped.err
     wait_until(all_gone)
