@@ -1,6 +1,7 @@
 """Reading the files that users write, as they really save them, and writing files without ever losing one."""
 
 import codecs
+import re
 import tomllib
 from pathlib import Path
 from typing import TypeVar
@@ -8,11 +9,15 @@ from typing import TypeVar
 import msgspec
 
 from herakit.engine.errors import InputError
-from herakit.engine.values import Json, Record, freeze
+from herakit.engine.values import MAX_DEPTH, Json, Record, freeze, leaves
 
 T = TypeVar("T")
 
 MAX_TEXT_BYTES = 1 << 20
+
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+# The time and memory that tomllib takes grow with the square of the number of parts in a dotted key.
+_DEEP_KEY = rf"(?m)(?:^|[\[{{,])[ \t]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{MAX_DEPTH}}}"
 
 
 def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
@@ -33,23 +38,51 @@ def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def unfenced(text: str) -> str:
+    """Without the code fence around a text that was pasted from a chat. Its lines keep their numbers."""
+    opening = re.match(r"(\s*)```\w*", text)
+    return opening[1] + text[opening.end() :].rstrip().removesuffix("```") if opening else text
+
+
 def parse_toml(text: str, source: object) -> Record:
+    if re.search(_DEEP_KEY, text):
+        raise _too_deep(source)
     try:
-        return tomllib.loads(text)
+        tables = tomllib.loads(unfenced(text))
+        # Python refuses to read a very long decimal number, and later to print a hexadecimal one.
+        if any(isinstance(value, int) and value.bit_length() > 64 for _, value in leaves(tables)):
+            raise ValueError
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source} is not valid TOML: {error}.") from error
+        hint = " Replace its no-break spaces with ordinary ones." * ("\N{NO-BREAK SPACE}" in text)
+        raise InputError(f"{source} is not valid TOML: {error}.{hint}") from error
+    except ValueError as error:
+        raise InputError(f"{source} holds a number of more than 64 bits. Make it smaller.") from error
     except RecursionError as error:
-        raise InputError(f"{source} is nested too deeply. Flatten it.") from error
+        raise _too_deep(source) from error
+    return tables
 
 
 def parse_json(text: str, source: object) -> Json:
     """The frozen value."""
     try:
         return freeze(msgspec.json.decode(text))
+    except msgspec.DecodeError as error:
+        place = f"{source}, line {line_of(error, text)}," if "\n" in text.strip() else source
+        raise InputError(f"{place} is not valid JSON: {error}.") from error
     except ValueError as error:
         raise InputError(f"{source} is not valid JSON: {error}.") from error
     except RecursionError as error:
-        raise InputError(f"{source} is nested too deeply. Flatten it.") from error
+        raise _too_deep(source) from error
+
+
+def line_of(error: Exception, text: str) -> int:
+    """The line at which msgspec gave up on `text`. It names a byte, or none if the text ended too soon."""
+    byte = re.search(r"byte (\d+)", str(error))
+    return text.rstrip().encode()[: int(byte[1]) if byte else None].count(b"\n") + 1
+
+
+def _too_deep(source: object) -> InputError:
+    return InputError(f"{source} is nested too deeply. Flatten it.")
 
 
 def shaped(data: Json, form: type[T], source: object) -> T:

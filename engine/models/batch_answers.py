@@ -6,13 +6,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from herakit.engine.errors import InputError
 from herakit.engine.values import Json
 
+MAX_LINE_CHARACTERS = 64 << 20
+
 # What can stand between two answers once files were joined, or made into an array, or pasted from a chat.
-_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x00\x1a\x1e]|```\w*)*")
+_BETWEEN = re.compile(r"(?:[\s,\[\]\ufeff\x00\x1a\x1e]++|```\w*)*+")
 _CALL_KEY = re.compile(r"[0-9a-f]{32}")
 _UNDECODABLE = re.compile("[\udc80-\udcff]")
 
@@ -71,15 +73,25 @@ def _entries(path: Path) -> Iterator[tuple[int, Json, str]]:
         wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     encoding, errors = ("utf-16", "replace") if wide else ("utf-8", "surrogateescape")
     with path.open(encoding=encoding, errors=errors) as file:
-        for number, text in _chunks(file):
+        for number, text in _chunks(_lines(file, path)):
             yield from ((number, *found) for found in _values(text))
 
 
-def _chunks(lines: Iterator[str]) -> Iterator[tuple[int, str]]:
+def _lines(file: TextIO, path: Path) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+        # It may hold many answers, so to skip it would be to ask for them all again.
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise InputError(
+                f"{path}, line {number} is longer than {MAX_LINE_CHARACTERS:,} characters. "
+                "Save one answer a line, or move the file out of the folder."
+            )
+        yield number, line.removeprefix("\ufeff")
+
+
+def _chunks(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """A line at a time, except that an object printed over several, from a lone "{" on, stays together."""
     start, indent, held = 0, "", list[str]()
-    for number, line in enumerate(lines, 1):
-        line = line.removeprefix("\ufeff")
+    for number, line in lines:
         inside = (
             line.startswith((f"{indent} ", f"{indent}\t", f'{indent}"', f"{indent}}}")) or not line.strip()
         )

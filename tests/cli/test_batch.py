@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from herakit.engine.models import batch_folder
+from herakit.engine.models import batch_answers, batch_folder
 from support.cli import herakit
 from support.depots import three_depots, write_depot
 from support.roles import TRACING, analysis_of, is_analyst
@@ -110,6 +110,16 @@ def test_a_limit_bounds_the_requests_and_counts_each_call_once():
     results, asked = to_the_end(arguments, agent)
     assert (len(asked), sum(result.json["model_calls"] for result in results)) == (6, 6)
     assert max(len(path.read_text().splitlines()) for path in FOLDER.iterdir()) == 2
+
+
+def test_an_oversized_line_of_answers_stops_the_run_and_nothing_is_asked_again(monkeypatch):
+    run()
+    asked = requests()
+    monkeypatch.setattr(batch_answers, "MAX_LINE_CHARACTERS", 50_000)
+    (FOLDER / "a.json").write_text(json.dumps([agent(request) for request in asked] * 100))
+    result = run()
+    assert (result.code, "a.json, line 1 is longer than 50,000" in result.err) == (2, True)
+    assert requests() == asked
 
 
 def test_requests_are_split_at_the_services_limit(monkeypatch):
