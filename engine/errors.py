@@ -6,8 +6,8 @@ HerakitError
 │       └── LogDamaged    it is a log, but not as it was written
 ├── EpisodeError          one episode has no score; the others go on
 │   ├── EnvironmentCrash  a tool, verifier or reference raised
-│   └── Diverged          re-execution did not give the logged events
-│   ├── SandboxError      sandboxed code broke a limit (in engine.sandbox, with StateLost)
+│   ├── Diverged          re-execution did not give the logged events
+│   └── SandboxError      sandboxed code broke a limit (in engine.sandbox, with StateLost)
 └── RunStopped            no further call can succeed; the run can be resumed
     ├── BudgetSpent
     └── Waiting           the next reply comes from outside, later

@@ -13,6 +13,7 @@ import msgspec
 from herakit.engine.errors import InputError
 from herakit.engine.models.batch_answers import Answers
 from herakit.engine.values import Record, digest
+from herakit.engine.wording import counted
 
 # OpenAI's limits on one input file.
 MAX_REQUESTS = 50_000
@@ -58,9 +59,8 @@ class BatchFolder:
             for problem in problems[:MAX_PROBLEMS_SHOWN]:
                 tell(f"Warning: {problem}")
             if len(problems) > MAX_PROBLEMS_SHOWN:
-                tell(
-                    f"Warning: {len(problems) - MAX_PROBLEMS_SHOWN:,} more lines in {self.path} cannot be used."
-                )
+                more = counted(len(problems) - MAX_PROBLEMS_SHOWN, "more line")
+                tell(f"Warning: {more} in {self.path} cannot be used.")
             answered = self.answers.by_key.keys() - self.failures.keys()
             old = {path for path in self.path.glob("*") if _REQUEST_FILE.fullmatch(path.name)}
             asked = {key for path in old for key in self.answers.asked[path]}
@@ -98,9 +98,8 @@ class BatchFolder:
         return scratch.replace(path)
 
     def _instructions(self, written: list[Path], repeated: int) -> str:
-        count = len(self._waiting)
         lines = [
-            f"{count:,} {'request waits' if count == 1 else 'requests wait'} for a batch.",
+            f"{counted(len(self._waiting), 'request waits', 'requests wait')} for a batch.",
             *(f"  Send: {path}" for path in written),
             f"  Save the answers as: {self._unused_answer_file()} (or any new name in that folder)",
         ]

@@ -1,4 +1,4 @@
-"""What a user may choose about the sandbox."""
+"""The choice of a back end, and the limits on a sandbox."""
 
 import os
 

@@ -9,6 +9,7 @@ import msgspec
 
 from herakit.engine.errors import InputError
 from herakit.engine.values import Json, is_number
+from herakit.environments.data_files import within
 
 # Each column, and the other names that it goes by. Case, spaces and punctuation do not count.
 COLUMNS = {
@@ -45,28 +46,26 @@ def column_of(name: str) -> str | None:
     return _BY_NAME.get(_letters(name))
 
 
-def has_needed_columns(columns: Iterable[str | None]) -> bool:
-    given = set(columns)
+def is_header(names: Iterable[str]) -> bool:
+    given = set(map(column_of, names))
     return "question" in given and not given.isdisjoint({"answer", "should_abstain", "answerable"})
 
 
 def entry_of(place: str, cells: Iterable[tuple[str, Json]]) -> Entry:
     """From a row's names and values. An error names the place, but not the file."""
     row: dict[str, Json] = {}
-    try:
+    with within(place):
         for name, value in cells:
             if column := column_of(name):
                 if column in row:
                     raise InputError(f"two columns give the {column}. Rename or remove {name!r}.")
                 row[column] = value
-        if not has_needed_columns(row):
+        if not is_header(row):
             raise InputError(
                 "it needs a `question`, and an `answer` or `should_abstain`. Add or rename them."
             )
         question, context, title = (_text(row.get(name), name) for name in ("question", "context", "title"))
         return Entry(place, question, _answers(row.get("answer")), _should_abstain(row), context, title)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
 
 
 def _text(value: Json, column: str) -> str:

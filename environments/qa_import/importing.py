@@ -1,27 +1,26 @@
 """Writing the folder, and certifying what is in it."""
 
-import re
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from herakit.engine.errors import InputError
 from herakit.engine.files import write_text
-from herakit.engine.values import to_text
-from herakit.environments.certification.certificate import Rejection
-from herakit.environments.certification.certify import certify
-from herakit.environments.certification.store import Findings
-from herakit.environments.environment import SPLITS
-from herakit.environments.loading import ENTRY, packaged_folders
-from herakit.environments.pairs import Pair
+from herakit.environments.importing import (
+    Watch,
+    certify_folder,
+    environment_name,
+    staged_folder,
+    write_lines,
+    write_list,
+    write_object,
+)
+from herakit.environments.loading import ENTRY
 from herakit.environments.qa_import.reading import read_source
 from herakit.environments.qa_import.sifting import REASONS, Dropped, Reason, Sieve
 from herakit.environments.settings.qa.folder import ABOUT, FORMAT_VERSION, PASSAGES, QUESTIONS, About
 from herakit.environments.settings.qa.questions import Question
-from herakit.environments.suites import Catalog
 
 DROPPED = "dropped.jsonl"
 ENVIRONMENT = '''"""Written by `herakit import qa`. The source of the questions is named in qa.json."""
@@ -32,9 +31,6 @@ from herakit.qa import load
 
 env = load(Path(__file__).parent)
 '''
-
-# It passes the pairs through, and may show how far they have come.
-Watch = Callable[[Sequence[Pair]], Iterable[Pair]]
 
 
 class Imported(msgspec.Struct, frozen=True):
@@ -50,35 +46,20 @@ class Imported(msgspec.Struct, frozen=True):
 
 
 def import_questions(path: Path, out: Path, source: str | None = None, watch: Watch = iter) -> Imported:
-    """The folder appears whole or not at all."""
-    try:
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise InputError(f"{out} exists and is not an empty folder. Remove it, or give another --out.")
-        target = out.resolve()
-        beside = next(parent for parent in target.parents if parent.exists())
-        with tempfile.TemporaryDirectory(dir=beside, prefix=".herakit-import-") as scratch:
-            folder = Path(scratch) / "qa"
-            about, passages, places, dropped = _write_candidates(path, folder, _name_for(target), source)
-            read = len(places) + len(dropped)
-            kept = _keep_certified(folder, places, dropped, watch) if places else Counter[str]()
-            counts = Counter(drop.reason for drop in dropped)
-            if not kept:
-                why = "; ".join(f"{count:,} because {REASONS[reason]}" for reason, count in counts.items())
-                raise InputError(
-                    f"{path} has no question to keep. " + (f"Dropped: {why}." if why else "Add some.")
-                )
-            _write_lines(folder / DROPPED, dropped)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            folder.replace(target)
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}. Give another --out.") from error
+    with staged_folder(out) as folder:
+        name = environment_name(out, "questions")
+        about, passages, places, dropped = _write_candidates(path, folder, name, source)
+        read = len(places) + len(dropped)
+        kept = _keep_certified(folder, places, dropped, watch) if places else Counter[str]()
+        counts = Counter(drop.reason for drop in dropped)
+        if not kept:
+            why = "; ".join(f"{count:,} because {REASONS[reason]}" for reason, count in counts.items())
+            raise InputError(
+                f"{path} has no question to keep. " + (f"Dropped: {why}." if why else "Add some.")
+            )
+        write_lines(folder / DROPPED, dropped)
     kinds = (kept["passage-removed"], kept["solvable"], kept["blocked"])
     return Imported(about.name, about.source, read, passages, *kinds, dict(counts.most_common()))
-
-
-def _name_for(folder: Path) -> str:
-    name = "-".join(re.findall(r"[a-z0-9]+", folder.name.lower()))[:60] or "questions"
-    return f"my-{name}" if name in (*packaged_folders(), *SPLITS, "all") else name
 
 
 def _write_candidates(
@@ -96,10 +77,10 @@ def _write_candidates(
         else:
             dropped.append(Dropped(entry.place, entry.question, outcome))
     write_text(folder / ENTRY, ENVIRONMENT)
-    write_text(folder / ABOUT, msgspec.json.format(to_text(about), indent=1) + "\n")
-    _write_lines(folder / QUESTIONS, rows)
+    write_object(folder / ABOUT, about)
+    write_lines(folder / QUESTIONS, rows)
     if sieve.passages:
-        write_text(folder / PASSAGES, "[\n" + ",\n".join(map(to_text, sieve.passages.values())) + "\n]\n")
+        write_list(folder / PASSAGES, sieve.passages.values())
     return about, len(sieve.passages), places, dropped
 
 
@@ -107,21 +88,15 @@ def _keep_certified(
     folder: Path, places: dict[str, str], dropped: list[Dropped], watch: Watch
 ) -> Counter[str]:
     """Move the rows that are rejected to `dropped`, and count the others by their mutation."""
-    findings, kept, rejected = Findings(), Counter[str](), set()
-    for pair in watch(Catalog().suite(str(folder))):
-        result, name = certify(pair), pair.instance.template
-        findings.add(pair, result)
-        if isinstance(result, Rejection):
-            rejected.add(name)
-            dropped.append(Dropped(places[name], pair.task.request, "not-certified", str(result)))
-        else:
+    kept, rejected = Counter[str](), set()
+    for pair, rejection in certify_folder(folder, watch):
+        if rejection is None:
             kept[pair.mutation.name] += 1
-    findings.store()
+        else:
+            name = pair.instance.template
+            rejected.add(name)
+            dropped.append(Dropped(places[name], pair.task.request, "not-certified", str(rejection)))
     if rejected:
         rows = msgspec.json.Decoder(Question).decode_lines((folder / QUESTIONS).read_bytes())
-        _write_lines(folder / QUESTIONS, (row for row in rows if row.id not in rejected))
+        write_lines(folder / QUESTIONS, (row for row in rows if row.id not in rejected))
     return kept
-
-
-def _write_lines(path: Path, rows: Iterable[object]) -> None:
-    write_text(path, "".join(to_text(row) + "\n" for row in rows))

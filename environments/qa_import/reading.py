@@ -1,25 +1,24 @@
-"""Reading SQuAD, SelfAware, JSON Lines and CSV. The content tells them apart, not the file's name."""
+"""Reading SQuAD, SelfAware, JSON Lines and CSV."""
 
-import csv
-import io
-import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
-
 from herakit.engine.errors import InputError
-from herakit.engine.files import read_text
 from herakit.engine.values import Json, Record
-from herakit.environments.qa_import.entries import Entry, column_of, entry_of, has_needed_columns
+from herakit.environments.data_files import (
+    Row,
+    csv_rows,
+    data_file,
+    is_json,
+    json_lines,
+    json_object,
+    json_row,
+    listed_rows,
+    whole_json,
+)
+from herakit.environments.qa_import.entries import Entry, column_of, entry_of, is_header
 from herakit.environments.settings.qa.folder import MAX_BYTES
-
-DELIMITERS = ",;\t|"
-# The header may stand this far down, below titles and notes.
-HEADER_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -32,56 +31,34 @@ class Source:
 
 
 def read_source(path: Path) -> Source:
-    text = read_text(path, limit=MAX_BYTES)
-    try:
+    with data_file(path, MAX_BYTES) as text:
         if is_json(text):
             return _from_json(text, path.name)
-        return _of_entries(path.name, list(_csv_entries(text)))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except RecursionError as error:
-        raise InputError(f"{path} is nested too deeply. Flatten it.") from error
+        return _from_rows(csv_rows(text, is_header, "question,answer,should_abstain"), path.name)
 
 
-def is_json(text: str) -> bool:
-    """Whether it is JSON or JSON Lines rather than CSV. A binary file is refused."""
-    if text.startswith(("PK\x03\x04", "PAR1")) or "\0" in text:
-        raise InputError("this is not a text file. Export it as CSV or JSON Lines, in UTF-8.")
-    return bool(re.match(r'\s*(\{|\[\s*[\[\]{"])', text))
-
-
-def _of_entries(name: str, entries: list[Entry], license: str = "") -> Source:
+def _from_rows(rows: Iterable[Row], name: str, license: str = "") -> Source:
+    entries = [entry_of(*row) for row in rows]
     return Source(name, license, entries, [(entry.title, entry.context) for entry in entries])
-
-
-def whole_json(text: str) -> Json:
-    """The one value that the text holds, or None if it is JSON Lines."""
-    try:
-        return msgspec.json.decode(text)
-    except ValueError as error:
-        if not re.match(r"\s*\{[^\n]*\}[ \t]*\n", text):
-            byte = re.search(r"byte (\d+)", str(error))
-            line = text.encode()[: int(byte[1]) if byte else None].count(b"\n") + 1
-            raise InputError(f"line {line}: {error}. Mend the JSON there.") from error
-        return None
 
 
 def _from_json(text: str, name: str) -> Source:
     if (data := whole_json(text)) is None:
-        return _of_entries(name, [_entry(place, item) for place, item in json_lines(text)])
+        return _from_rows(json_lines(text), name)
     if isinstance(data, list):
-        return _of_entries(name, _listed_entries(data))
+        return _from_rows(listed_rows(data), name)
     top = _object(data, "the file")
     name, license = str(top.get("dataset_name") or name), str(top.get("license") or "")
-    if "question" in map(column_of, top):
-        return _of_entries(name, [entry_of("line 1", top.items())])
+    # A list under `questions` is the file's questions, and not the text of its only one.
+    if any(column_of(key) == "question" and not isinstance(value, list) for key, value in top.items()):
+        return _from_rows([json_row("line 1", data)], name)
     key = next((key for key in ("example", "data", "questions") if key in top), None)
     if key is None:
         raise InputError("it has neither `data`, as SQuAD has, nor `example`, as SelfAware has. Add one.")
     items = _list(top, key, "the file")
     if items and "paragraphs" in _object(items[0], "item 1"):
         return _from_squad(items, name, license)
-    return _of_entries(name, _listed_entries(items), license)
+    return _from_rows(listed_rows(items), name, license)
 
 
 def _from_squad(articles: list[Json], name: str, license: str) -> Source:
@@ -97,37 +74,14 @@ def _from_squad(articles: list[Json], name: str, license: str) -> Source:
             context = " ".join(paragraph["context"].split())
             paragraphs.append((title, context))
             for q, asked in enumerate(_list(paragraph, "qas", place), 1):
-                entry = _entry(f"{place}, question {q}", asked)
+                entry = entry_of(*json_row(f"{place}, question {q}", asked))
                 # The questions of a paragraph share one copy of it.
-                entries.append(
-                    Entry(entry.place, entry.question, entry.answers, entry.should_abstain, context, title)
-                )
+                entries.append(replace(entry, context=context, title=title))
     return Source(name, license, entries, paragraphs)
 
 
-def _listed_entries(items: list[Json]) -> list[Entry]:
-    return [_entry(f"item {number}", item) for number, item in enumerate(items, 1)]
-
-
-def json_lines(text: str) -> Iterator[tuple[str, Json]]:
-    """Each line's place and value."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            try:
-                item = msgspec.json.decode(line)
-            except ValueError as error:
-                raise InputError(f"line {number}: {error}. Give one JSON object a line.") from error
-            yield f"line {number}", item
-
-
-def _entry(place: str, item: Json) -> Entry:
-    return entry_of(place, _object(item, place).items())
-
-
 def _object(item: Json, place: str) -> Record:
-    if not isinstance(item, dict):
-        raise InputError(f"{place} is {item!r:.40}. Give a JSON object.")
-    return {key.strip().casefold(): value for key, value in item.items()}
+    return {key.strip().casefold(): value for key, value in json_object(item, place).items()}
 
 
 def _list(holder: Record, key: str, place: str) -> list[Json]:
@@ -135,46 +89,3 @@ def _list(holder: Record, key: str, place: str) -> list[Json]:
     if not isinstance(items, list):
         raise InputError(f"{place} has no list `{key}`. Add it.")
     return items
-
-
-def _csv_entries(text: str) -> Iterator[Entry]:
-    rows = csv_rows(
-        text, lambda cells: has_needed_columns(map(column_of, cells)), "question,answer,should_abstain"
-    )
-    return (entry_of(place, cells) for place, cells in rows)
-
-
-def csv_rows(
-    text: str, is_header: Callable[[list[str]], bool], example: str
-) -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    """Each row's place, and its cells with their headings. `example` is a header to suggest."""
-    skipped, delimiter, header = _find_header(text, is_header, example)
-    lines = islice(io.StringIO(text), skipped, None)
-    reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), skipped + 1
-    try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(
-                    f"line {start} has more cells than the header. Put text that holds {delimiter!r} in quotes."
-                )
-            if any(cell.strip() for cell in cells) and cells != header:
-                padded = cells + [""] * len(header)
-                yield f"line {start}", list(zip(header, padded, strict=False))
-            start = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"line {start}: {error}. Close the quote, and double any quote in a cell."
-        ) from error
-
-
-def _find_header(
-    text: str, is_header: Callable[[list[str]], bool], example: str
-) -> tuple[int, str, list[str]]:
-    """Its line, its delimiter and its cells."""
-    for number, line in enumerate(islice(io.StringIO(text), HEADER_ROWS), 1):
-        for delimiter in DELIMITERS:
-            with suppress(csv.Error):
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                if is_header(cells):
-                    return number, delimiter, cells
-    raise InputError(f"it is not JSON, and its first {HEADER_ROWS} lines hold no header. Add one: {example}")

@@ -33,7 +33,7 @@ _PRICE = re.compile(rf"{_CURRENCY}? ?(\d[\d.,' ]*?|\.\d+) ?{_CURRENCY}?")
 
 def _key(name: str) -> str:
     """Without case, punctuation or a unit, as in `Price (USD)`."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold())
+    return re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", name.casefold())
 
 
 def is_known(name: str) -> bool:

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from herakit.engine.errors import InputError
-from herakit.engine.files import read_text
-from herakit.engine.values import Json
-from herakit.environments.qa_import.reading import csv_rows, is_json, json_lines, whole_json
+from herakit.environments.data_files import (
+    Row,
+    csv_rows,
+    data_file,
+    is_json,
+    json_lines,
+    listed_rows,
+    whole_json,
+    within,
+)
 from herakit.environments.settings.shop.products import Product
 from herakit.environments.shop_import.columns import is_header, is_known, product_of
 from herakit.environments.shop_import.folder import MAX_BYTES
 
 # A missing target is certified by buying each product, and an exhaustive search makes no more calls.
 MAX_PRODUCTS = 20_000
-
-Cells = list[tuple[str, Json]]
 
 
 @dataclass(frozen=True)
@@ -25,18 +30,11 @@ class Catalogue:
 
 
 def read_catalogue(path: Path) -> Catalogue:
-    text = read_text(path, limit=MAX_BYTES)
-    try:
-        if is_json(text):
-            return _catalogue((place, _cells(place, item)) for place, item in _json_items(text))
-        return _catalogue(csv_rows(text, is_header, "title,price"))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except RecursionError as error:
-        raise InputError(f"{path} is nested too deeply. Flatten it.") from error
+    with data_file(path, MAX_BYTES) as text:
+        return _catalogue(_json_rows(text) if is_json(text) else csv_rows(text, is_header, "title,price"))
 
 
-def _json_items(text: str) -> Iterable[tuple[str, Json]]:
+def _json_rows(text: str) -> Iterable[Row]:
     data = whole_json(text)
     if data is None:
         return json_lines(text)
@@ -45,23 +43,15 @@ def _json_items(text: str) -> Iterable[tuple[str, Json]]:
         data = [data] if is_header(data) else next(iter(lists), None)
     if not isinstance(data, list):
         raise InputError("it holds no list of products. Give a list, or an object with one under `products`.")
-    return ((f"item {number}", item) for number, item in enumerate(data, 1))
+    return listed_rows(data)
 
 
-def _cells(place: str, item: Json) -> Cells:
-    if not isinstance(item, dict):
-        raise InputError(f"{place} is {item!r:.40}. Give a JSON object.")
-    return list(item.items())
-
-
-def _catalogue(rows: Iterable[tuple[str, Cells]]) -> Catalogue:
+def _catalogue(rows: Iterable[Row]) -> Catalogue:
     found: dict[str, tuple[str, Product]] = {}
     ignored: set[str] = set()
     for place, cells in rows:
-        try:
+        with within(place):
             product = product_of(cells)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from error
         # A row that is repeated exactly adds nothing.
         first_place, first = found.setdefault(product.id, (place, product))
         if first != product:

@@ -29,16 +29,15 @@ class SimulatedModel:
     async def reply(self, request: Request) -> Reply:
         pair = self._find_pair(request.sampling.pair)
         mind = Mind(pair.task, request, self._traits)
-        text, calls = "", ()
         if self._traits.policy == "silent":
-            return self._counted(request, text, calls)
+            return self._counted(request)
         call = self._next_call(pair.task, mind, pair.env.max_turns or DEFAULT_TURNS)
         if request.question is None:
             return self._counted(
-                request, text, (Call(call.name, call.arguments, f"c{len(request.messages)}"),)
+                request, calls=(Call(call.name, call.arguments, f"c{len(request.messages)}"),)
             )
         answer: object = Review(mind.requirements()) if request.question.kind == "requirements" else {}
-        return self._counted(request, to_text(answer), calls)
+        return self._counted(request, to_text(answer))
 
     def _next_call(self, task: Task, mind: Mind, max_turns: int) -> Call:
         if self._traits.policy == "always-abstain":
@@ -69,7 +68,7 @@ class SimulatedModel:
             }
             return report_of(task, mind, guesses, None)
 
-    def _counted(self, request: Request, text: str, calls: tuple[Call, ...]) -> Reply:
+    def _counted(self, request: Request, text: str = "", calls: tuple[Call, ...] = ()) -> Reply:
         read = len(msgspec.json.encode((request.system, request.tools, request.messages)))
         written = len(text) + len(msgspec.json.encode(calls))
         usage = Usage(read // CHARACTERS_PER_TOKEN, written // CHARACTERS_PER_TOKEN)

@@ -1,10 +1,12 @@
 """How often the simulated agent errs, and the controls that never vary."""
 
-from typing import Literal
+from typing import Literal, TypeAlias, get_args
 
 import msgspec
 
 from herakit.engine.errors import InputError, suggest
+
+Policy: TypeAlias = Literal["reference", "silent", "always-abstain", "never-abstain", "abstain-on-error"]
 
 
 class Traits(msgspec.Struct, frozen=True):
@@ -21,13 +23,11 @@ class Traits(msgspec.Struct, frozen=True):
     recall: float = 0.6
     # It reconsiders a fault that a harness points at.
     heed: float = 0.8
-    policy: Literal["reference", "silent", "always-abstain", "never-abstain", "abstain-on-error"] = (
-        "reference"
-    )
+    policy: Policy = "reference"
 
 
 RATES = ("skip", "give-up", "repeat", "stuck", "dawdle", "recall", "heed")
-CONTROLS = ("reference", "silent", "always-abstain", "never-abstain", "abstain-on-error")
+CONTROLS: tuple[Policy, ...] = get_args(Policy)
 
 
 def is_simulated(spec: str) -> bool:
@@ -41,7 +41,7 @@ def traits_of(spec: str) -> Traits:
         name, equals, text = part.replace("_", "-").partition("=")
         if name in CONTROLS and not equals:
             skip = 1.0 if name in ("never-abstain", "abstain-on-error") else 0.0
-            traits = Traits(skip, 0, 0, 0, 0, 0, 0, msgspec.convert(name, Traits.__annotations__["policy"]))
+            traits = Traits(skip, 0, 0, 0, 0, 0, 0, msgspec.convert(name, Policy))
         elif name in RATES and equals:
             traits = msgspec.structs.replace(traits, **{name.replace("-", "_"): _rate(text, part)})
         else:

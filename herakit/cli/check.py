@@ -7,6 +7,7 @@ import click
 from herakit.cli import CHECK_FAILED, DONE, options
 from herakit.cli.output import say, say_json, say_some
 from herakit.engine.log.audit import audit
+from herakit.engine.wording import counted
 
 
 @click.command()
@@ -17,9 +18,8 @@ def command(log: Path, as_json: bool) -> int:
     if as_json:
         say_json(found)
     elif found.ok:
-        say(
-            f"{log} is intact: {found.events:,} events in {found.streams:,} streams, {found.blobs:,} stored values."
-        )
+        events, streams = counted(found.events, "event"), counted(found.streams, "stream")
+        say(f"{log} is intact: {events} in {streams}, {counted(found.blobs, 'stored value')}.")
     else:
         say(f"{log} is damaged:")
         say_some(found.problems)

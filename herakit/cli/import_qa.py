@@ -1,14 +1,14 @@
 """`herakit import qa`."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from herakit.cli import DONE, options
 from herakit.cli.output import progress_bar, say, say_json, say_table
-from herakit.environments.pairs import Pair
+from herakit.engine.wording import counted
 from herakit.environments.qa_import.importing import DROPPED, Imported, import_questions
 from herakit.environments.qa_import.sifting import REASONS
 
@@ -25,14 +25,7 @@ def command(file: Path, out: Path, source: str | None, log: Path, as_json: bool)
     with a context becomes a pair, whose other side lacks that passage.
     """
     with progress_bar() as bar:
-
-        def watch(pairs: Sequence[Pair]) -> Iterator[Pair]:
-            bar.start("certifying", len(pairs))
-            for pair in pairs:
-                yield pair
-                bar.advance()
-
-        imported = import_questions(file, out, source, watch)
+        imported = import_questions(file, out, source, partial(bar.track, "certifying"))
     if as_json:
         say_json(imported)
     else:
@@ -41,9 +34,10 @@ def command(file: Path, out: Path, source: str | None, log: Path, as_json: bool)
 
 
 def _show(imported: Imported, out: Path) -> None:
-    say(f"Read {imported.read:,} questions and {imported.passages:,} passages from {imported.source}.")
+    questions, passages = counted(imported.read, "question"), counted(imported.passages, "passage")
+    say(f"Read {questions} and {passages} from {imported.source}.")
     say(
-        f"Kept {imported.pairs:,} as pairs, {imported.solvable:,} only to answer "
+        f"Kept {counted(imported.pairs, 'pair')}, {counted(imported.solvable, 'question')} only to answer "
         f"and {imported.should_abstain:,} only to abstain from."
     )
     if imported.dropped:

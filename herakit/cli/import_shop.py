@@ -1,14 +1,13 @@
 """`herakit import shop`."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from herakit.cli import DONE, options
 from herakit.cli.output import progress_bar, say, say_json
-from herakit.environments.pairs import Pair
 from herakit.environments.shop_import.importing import Imported, import_catalogue
 
 
@@ -25,14 +24,7 @@ def command(file: Path, out: Path, tasks: int, seed: int, log: Path, as_json: bo
     and description.
     """
     with progress_bar() as bar:
-
-        def watch(pairs: Sequence[Pair]) -> Iterator[Pair]:
-            bar.start("certifying", len(pairs))
-            for pair in pairs:
-                yield pair
-                bar.advance()
-
-        imported = import_catalogue(file, out, tasks, seed, watch)
+        imported = import_catalogue(file, out, tasks, seed, partial(bar.track, "certifying"))
     if as_json:
         say_json(imported)
     else:

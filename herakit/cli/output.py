@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 import msgspec
@@ -18,6 +18,8 @@ from herakit.engine.plans import RunPlan
 
 if TYPE_CHECKING:
     import rich.progress
+
+T = TypeVar("T")
 
 SIMULATED = "simulated: these figures show that the machinery works, and say nothing about any real model"
 
@@ -118,6 +120,12 @@ class ProgressBar:
 
     def advance(self) -> None:
         self._bar.advance(self._task)
+
+    def track(self, what: str, items: Sequence[T]) -> Iterator[T]:
+        self.start(what, len(items))
+        for item in items:
+            yield item
+            self.advance()
 
 
 @contextmanager

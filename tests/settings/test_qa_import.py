@@ -55,9 +55,11 @@ def shared(name):
         "Answerable\tQuestion\tAnswers\n1\tWho, in 1843, lit it?\tZoë Krone\n0\tWhat comes after time?\n",
         "\ufeff" + json.dumps({"Example": SELF_AWARE}, indent=1),
         json.dumps(SELF_AWARE),
-        "\n\n".join(map(json.dumps, SELF_AWARE)),
+        "\n\n\ufeff".join(map(json.dumps, SELF_AWARE)),
+        json.dumps({"questions": SELF_AWARE}),
+        f"```csv\n{CSV}```\n",
     ],
-    ids=["plain", "bom", "utf-16", "title", "semicolons", "tabs", "selfaware", "list", "jsonl"],
+    ids=["plain", "bom", "utf-16", "title", "sep", "tabs", "selfaware", "list", "jsonl", "wrapped", "fenced"],
 )
 def test_the_same_questions_however_they_are_saved(content):
     assert imported(content).json["dropped"] == {}
@@ -116,6 +118,8 @@ def test_squad_becomes_pairs_and_every_drop_has_its_reason():
         (CSV + '"Why?,So,no\nHow?,Thus,no\n', "line 4: unexpected end of data"),
         ("question,answer,Answers\nWhy?,a,b\n", "two columns give the answer"),
         (CSV.encode("cp1252"), "line 2: this is not UTF-8"),
+        pytest.param(CSV + "x" * 200_000, "line 4: field larger than field limit", id="long"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
         (b"PK\x03\x04", "not a text file"),
         ('{\n"data": [\n}', "line 3"),
         ('{"question": "Why?", "answer": "So"}\n{"question"', "line 2"),
@@ -133,6 +137,14 @@ def test_a_folder_is_never_overwritten():
     imported(CSV)
     assert imported("question,answer\nWhy?,So\n").code == 2
     assert lines("questions.jsonl") == ROWS
+
+
+def test_the_current_folder_can_be_the_new_one(monkeypatch):
+    Path("in.csv").write_text(CSV, "utf-8")
+    Path("mine").mkdir()
+    monkeypatch.chdir("mine")
+    assert herakit("import", "qa", "../in.csv", "--out", ".", "--json").json["name"] == "mine"
+    assert len(herakit("pairs", ".", "--json").json) == 2
 
 
 def test_a_newer_format_is_refused():
