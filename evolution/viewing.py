@@ -5,6 +5,7 @@ from functools import cache
 import msgspec
 from msgspec.structs import replace
 
+from herakit.engine.errors import InputError, LogDamaged
 from herakit.engine.events import Recorded
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import RunPlan
@@ -19,6 +20,13 @@ def read_evolution(log: LogReader, stream: str) -> shown.Evolution | None:
     steps = [event for event in log.events(stream) if isinstance(event, Recorded)]
     if not steps or steps[0].step != "begun":
         return None
+    try:
+        return _evolution(log, stream, steps)
+    except (LookupError, TypeError, msgspec.ValidationError, InputError) as error:
+        raise LogDamaged(log.path, f"the evolution {stream} cannot be read") from error
+
+
+def _evolution(log: LogReader, stream: str, steps: list[Recorded]) -> shown.Evolution:
     begun, finished = steps[0].data, steps[-1].data if steps[-1].step == "finished" else None
     runs: list[str] = []
     rounds: list[shown.Round] = []

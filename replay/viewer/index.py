@@ -151,9 +151,10 @@ class Index:
             return 0
         run = self._records.get(id_) or self._open(id_)
         before = run.read
-        while not run.all_read and run.read - before < allowance:
-            for episode in run.read_trial():
-                self._awaited[episode].append(run)
+        with self.log.pinned():  # or each look-up would take and free the file's lock
+            while not run.all_read and run.read - before < allowance:
+                for episode in run.read_trial():
+                    self._awaited[episode].append(run)
         if run.all_read:
             del self._unread[id_]
             self._score(run)

@@ -72,6 +72,9 @@ class RunRecord:
         for position, pair in enumerate(self.plan.pairs):
             self.facets["domain"][pair.environment].add(position)
             self.facets["blocker"][pair.blocker].add(position)
+        self.sides = [
+            side for side in self.plan.options.sides if any(side in p.sides for p in self.plan.pairs)
+        ]
         self.read = 0
         self.open: dict[str, Slot] = {}
         self.errors: dict[str, str] = {}

@@ -51,7 +51,7 @@ class Site:
             sentence=lambda text: wording.with_code(wording.sentence(text)),
             heading=wording.title,
             call=lambda call, limit=600: values.clip(describe([call]), limit),
-            edit=lambda op: wording.edit_in_words(op, None),
+            edit=lambda op: wording.with_code(wording.edit_in_words(op, None)),
             moment=lambda at: time.strftime("%d %b %H:%M", time.localtime(at)) if at else html.MISSING,
         )
         self._templates.tests.update(

@@ -74,8 +74,8 @@ def _lines(value: Json, key: str | None, path: str, depth: int, marked: Collecti
     for name, item in value.items() if isinstance(value, dict) else enumerate(value):
         yield from _lines(item, str(name), path + pointer(name), depth + (key is not None), marked)
     for other in marked if isinstance(value, dict) else ():
-        if other.rpartition("/")[0] == path and other and (name := keys_of(other)[-1]) not in value:
-            yield Line(min(depth + (key is not None), MAX_INDENT), name, "(absent)", True)
+        if other.rpartition("/")[0] == path and other and (lacking := keys_of(other)[-1]) not in value:
+            yield Line(min(depth + (key is not None), MAX_INDENT), lacking, "(absent)", True)
 
 
 def _fits_a_line(value: Json) -> bool:

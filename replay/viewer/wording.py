@@ -39,8 +39,8 @@ FAILURES = {
 LEVELS = {
     "proved": "A twin world looks the same through every tool and needs another outcome, so no agent can be "
     "right in both.",
-    "exhausted": "Every state that the task's choices can reach was visited.",
-    "searched": "A search found no way through. That is evidence, not proof.",
+    "exhausted": "That is a proof if the task declares every choice that matters.",
+    "searched": "That is evidence, not proof.",
     "labelled": "This pair has a label and no proof.",
 }
 STREAMS = {
@@ -52,7 +52,7 @@ STREAMS = {
     "x": "Checks and set-aside streams",
 }
 SESSIONS = {"proxy": "Guard of", "solve": "Task solved by", "loop": "Guard of an agent's own loop"}
-_CODE = re.compile(r"(`[^`\n]{1,200}`|(?<!\S)/[\w~/.:@-]*\w)")
+_CODE = re.compile(r"(`[^`\n]{1,400}`|(?<!\S)/[\w~/.:@-]*\w)")
 
 
 def sentence(text: str) -> str:
@@ -80,17 +80,26 @@ def edit_in_words(op: Op, before: Json) -> str:
                 return _mask(op.value, before)
             case ["faults", tool]:
                 return _fault(tool, op.value)
-    place, was = clip(op.path.removeprefix("/records"), 200), _at(before, op.path)
+    place, was = _place(op.path.removeprefix("/records").removesuffix("/-")), _at(before, op.path)
     if op.op == "remove":
         return f"{place} is removed"
     if op.op == "add":
-        return f"{place.removesuffix('/-')} {'gains' if place.endswith('/-') else 'is added as'} {brief(op.value, 300)}"
-    return f"{place} is set to {brief(op.value, 300)}" + (f" instead of {was}" if was else "")
+        return f"{place} {'gains' if op.path.endswith('/-') else 'is added as'} {_quoted(op.value)}"
+    return f"{place} is set to {_quoted(op.value)}" + (f" instead of {was}" if was else "")
+
+
+def _place(path: str) -> str:
+    """A key that holds a slash, as a file's name does, is shown as it is."""
+    return f"`{clip(path.replace('~1', '/').replace('~0', '~'), 200)}`"
+
+
+def _quoted(value: Json) -> str:
+    return "`" + brief(value, 200).replace("`", "\\u0060") + "`"
 
 
 def _mask(mask: Json, before: Json) -> str:
-    place, truth = clip(mask["path"], 200), _at(before, f"/records{mask['path']}")
-    served = "is hidden from" if mask["op"] == "remove" else f"is served as {brief(mask['value'], 300)} to"
+    place, truth = _place(mask["path"]), _at(before, f"/records{mask['path']}")
+    served = "is hidden from" if mask["op"] == "remove" else f"is served as {_quoted(mask['value'])} to"
     return f"{place} {served} every tool" + (f"; it really is {truth}" if truth else "")
 
 
@@ -109,4 +118,4 @@ def _at(snapshot: Json, path: str) -> str:
         value = resolve(snapshot, path)
     except PatchError:
         return ""
-    return "" if isinstance(value, dict) else brief(value)
+    return "" if isinstance(value, dict) else _quoted(value)

@@ -149,7 +149,7 @@ def test_it_works_by_keyboard_alone(tab, tour, ids, expect):
     expect(heading).to_contain_text("gusts-disagree")
     press("u")
     expect(heading).to_contain_text("base on weather")
-    page.get_by_label("Failure").focus()
+    page.locator("[name=outcome]").focus()
     page.keyboard.type("invented")
     press("Tab", "Enter")
     expect(page.locator("#grid tbody tr")).to_have_count(1)

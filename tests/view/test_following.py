@@ -178,3 +178,22 @@ def test_bad_input_is_refused():
         for words, arguments in refusals.items():
             done = herakit("view", *arguments)
             assert (done.code, words in done.err) == (2, True), done.err
+
+
+async def test_an_evolution_and_an_episode_can_be_shown_after_any_event(tour_log, ids):
+    with LogReader(tour_log[0]) as source, viewing(toy.LOG) as viewer:
+        async with open_log(toy.LOG) as log:
+            for blob in source.blobs():
+                log.keep(source.stored(blob))
+            for row in (row for run in source.streams("r") for row in source.rows(run)):
+                log.append(row)
+            texts = []
+            for stream, others in ((ids["evolution"], "/evolutions"), (ids["episode"], ids["pair"])):
+                for row in source.rows(stream):
+                    log.append(row)
+                    await log.flush()
+                    pages = [viewer.page(address) for address in (f"/streams/{stream}", others)]
+                    assert [page.status for page in pages] == [200, 200], row.seq
+                    texts.append(pages[0].text)
+    stages = ("Round 1 has not ended", "The test split is still to come", "No step has been", "No result yet")
+    assert all(any(words in text for text in texts) for words in stages)

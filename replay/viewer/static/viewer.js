@@ -17,7 +17,7 @@ function morph(node, fresh) {
     if (name === "open" || node.getAttribute(name) === value) continue;
     value === null ? node.removeAttribute(name) : node.setAttribute(name, value);
   }
-  const key = (child) => `${child.nodeName} ${child.id || child.value || ""}`;
+  const key = (child) => `${child.nodeName} ${child.nodeName === "OPTION" ? child.value : child.id}`;
   const spare = new Map();
   for (const child of node.childNodes) spare.set(key(child), [...(spare.get(key(child)) ?? []), child]);
   const wanted = [...fresh.childNodes].map((child) => [spare.get(key(child))?.shift(), child]);
