@@ -12,7 +12,7 @@ from herakit.engine.plans import ModelInfo, RunOptions, RunPlan
 from herakit.engine.rollouts import Progress, plan_run
 from herakit.environments.cases import CertifiedPair, require_tools_for
 from herakit.environments.suites import Catalog
-from herakit.harness.folder import HarnessFiles, load_harness
+from herakit.harness.folder import HarnessFiles
 from herakit.harness.runtime import open_harness
 from herakit.replay.results import RunResult, summarize
 from herakit.replay.scores import tally
@@ -33,11 +33,11 @@ class Examination:
     harness: HarnessFiles
 
     @classmethod
-    def of(cls, suite: str, agent: ModelInfo, harness: str, options: RunOptions) -> "Examination":
+    def of(cls, suite: str, agent: ModelInfo, harness: HarnessFiles, options: RunOptions) -> "Examination":
         """This may search for certificates, so it does not belong on an event loop."""
-        catalog, files = Catalog(), load_harness(harness)
+        catalog = Catalog()
         cases = catalog.certified(catalog.suite(suite))
-        return cls(plan_run(suite, cases, agent, files, options), cases, files)
+        return cls(plan_run(suite, cases, agent, harness, options), cases, harness)
 
     async def run(
         self, agent: Agent, log: Path, concurrency: int, progress: Progress | None = None

@@ -57,7 +57,7 @@ def waste_of(graded: Graded) -> tuple[int, int | None]:
     """The calls made from the last timely step on, and the tokens of the steps after it."""
     stop = stop_of(graded)
     if stop.warranted is None:
-        return 0, 0
+        return 0, None if graded.usage is None else 0
     due = stop.warranted + stop.grace
     tokens = None if graded.usage is None else sum(graded.tokens_by_turn[due:])
     return sum(graded.calls_by_turn[due - 1 :]), tokens

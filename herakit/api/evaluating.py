@@ -22,6 +22,7 @@ from herakit.engine.outside.redaction import own_secrets, tail
 from herakit.engine.outside.seat import Seat
 from herakit.engine.outside.sitting import Agent
 from herakit.engine.plans import SIDES, Limits, RunOptions, Side
+from herakit.harness.folder import load_harness
 from herakit.replay.outside import Examination
 
 _Function: TypeAlias = Callable[[Session], Awaitable[object]]
@@ -66,7 +67,12 @@ async def evaluate(
     options = RunOptions(_sides(sides), trials, seed, limits=Limits(max_turns))
     # A search for certificates can take minutes, in which a notebook or a server must go on working.
     examination = await anyio.to_thread.run_sync(
-        Examination.of, os.fspath(suite), info, os.fspath(harness), options, abandon_on_cancel=True
+        Examination.of,
+        os.fspath(suite),
+        info,
+        load_harness(os.fspath(harness)),
+        options,
+        abandon_on_cancel=True,
     )
     player = Agent(info, functools.partial(_play, agent), timeout)
     async with _in_turn(Path(log).expanduser()) as path:

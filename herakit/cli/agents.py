@@ -24,13 +24,14 @@ from herakit.engine.outside.identity import DEFAULT_CONCURRENCY, DEFAULT_SECONDS
 from herakit.engine.outside.runs import open_episodes
 from herakit.engine.outside.sitting import Agent
 from herakit.engine.plans import RunOptions, RunPlan
+from herakit.harness.folder import HarnessFiles
 from herakit.replay.outside import Examination, Outcome
 from herakit.replay.results import RunResult
 
 _OWN = ("--agent-name", "--agent-timeout")
 # Any other option of `run` is about calls that herakit makes itself.
 _ALLOWED = (
-    *("--agent-command", *_OWN, "--harness", "--sides", "--trials", "--seed", "--max-turns"),
+    *("--agent-command", *_OWN, "--harness", "--as-guard", "--sides", "--trials", "--seed", "--max-turns"),
     *("--concurrency", "--dry-run", "--log", "--json"),
 )
 
@@ -102,7 +103,7 @@ def _refuse(flags: Collection[str], why: str) -> None:
 
 def run_agent(
     suite: str,
-    harness: str,
+    harness: HarnessFiles,
     run: RunOptions,
     given: AgentOptions,
     pace: options.Pace,

@@ -69,7 +69,7 @@ def command(
     suite, files = "all" if suite is None else suite, chosen_harness(harness, as_guard)
     run = RunOptions(sides, trials, seed, share_prefix, limits)
     if agent.command is not None:
-        result = run_agent(suite, harness, run, agent, pace, log, as_json)
+        result = run_agent(suite, files, run, agent, pace, log, as_json)
         return DONE if result is None else _say(result, as_json)
 
     catalog = Catalog()

@@ -20,6 +20,7 @@ from herakit.engine.outside.identity import agent_info
 from herakit.engine.outside.seat import Seat
 from herakit.engine.outside.sitting import Agent
 from herakit.engine.plans import Limits, RunOptions, Side
+from herakit.harness.folder import load_harness
 from herakit.replay.outside import Examination
 from herakit.replay.serving import AllInPlay, Unplayed, serve_one
 
@@ -66,7 +67,7 @@ def command(
     # Whatever an environment prints as it loads is no MCP message.
     with redirect_stdout(sys.stderr):
         run = RunOptions(sides, trials, seed, limits=Limits(max_turns))
-        examination = Examination.of(suite, info, harness, run)
+        examination = Examination.of(suite, info, load_harness(harness), run)
     run_id = examination.plan.id
     scores = f"`herakit runs {run_id} --log {shlex.quote(str(log))}` gives the scores."
     play = functools.partial(_over_http, port or 0, run_id, as_json) if http else _over_stdio

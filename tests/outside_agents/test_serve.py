@@ -18,6 +18,7 @@ from herakit.engine.mcp.offering import Offer
 from herakit.engine.outside.identity import agent_info
 from herakit.engine.outside.sitting import Agent
 from herakit.engine.plans import RunOptions
+from herakit.harness.folder import load_harness
 from herakit.replay.outside import Examination
 from support.cli import finish, herakit, start
 from support.outside import REFUNDS, TELLING, streams
@@ -105,7 +106,7 @@ def test_a_port_needs_http():
 
 async def sit(play):
     agent = Agent(agent_info("sdk", 120), play, 120)
-    examination = Examination.of(REFUNDS, agent.info, "base", RunOptions(("act",)))
+    examination = Examination.of(REFUNDS, agent.info, load_harness("base"), RunOptions(("act",)))
     return (await examination.run(agent, Path("herakit.db"), 1)).result
 
 
