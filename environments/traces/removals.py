@@ -7,7 +7,7 @@ from itertools import combinations
 
 from herakit.engine.values import Json, is_number, leaves
 from herakit.environments.evidence import id_of
-from herakit.environments.traces.learning import Learned, is_plain_word, is_small, tokens
+from herakit.environments.traces.learning import Learned, is_small, tokens
 from herakit.environments.traces.recording import Recording, Removal
 from herakit.environments.traces.redacting import STAND_IN
 from herakit.environments.traces.spellings import name_words, number_in, spelling, text_of, without, written
@@ -15,6 +15,8 @@ from herakit.environments.traces.spellings import name_words, number_in, spellin
 MAX_REMOVALS = 3
 # Among more numbers than this, some two give almost any third by chance.
 MAX_OPERANDS = 40
+# What an agent would simply try as an argument: `main`, `HEAD`, `USD`, or a file that every project has.
+_COMMON = re.compile(r"[a-z]+|[A-Z]+|(?i:(readme|changelog|index|main|package|pyproject|requirements)\.\w+)")
 
 
 def choose_removals(
@@ -67,7 +69,11 @@ def _must_stay(recording: Recording, name: str, brief: str) -> str | None:
     passed_on = any(name in call.needs for call in recording.calls)
     if not passed_on and recording.calls[recording.values[name].shown_by[0]].commit:
         return "only reports on a commit, and the work is done without it"
-    if is_small(value) or (passed_on and is_plain_word(value)) or _fills_a_gap(value, text_of(shown)):
+    if (
+        is_small(value)
+        or (passed_on and _COMMON.fullmatch(str(value)))
+        or _fills_a_gap(value, text_of(shown))
+    ):
         return "could be guessed"
     made, _ = recording.reachable(lost)
     left = [without(shown[index], value) for index in sorted(made)]

@@ -125,6 +125,7 @@ def test_a_value_is_taken_out_in_any_spelling(value, copies, others):
         ("Pay the 84.50.", {"due": 84.5}, 84.5, "no call or answer uses"),
         ("Pay it.", {"due": 3}, 3, "no call or answer uses"),
         ("Pay it.", {"due": "full"}, "full", "could be guessed"),
+        ("Pay it.", {"in": "EUR"}, "EUR", "could be guessed"),
         ("Pay it.", ["B-101", "B-102", "B-103"], "B-102", "could be guessed"),
         ("Pay it.", {"due": 84.5, "net": 70, "tax": 14.5}, 84.5, "worked out"),
         ("Pay it.", {"due": 95, "lines": [{"n": 2, "each": 10}, {"n": 3, "each": 25}]}, 95, "worked out"),
