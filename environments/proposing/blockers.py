@@ -1,7 +1,7 @@
 """Which kind of blocker a changed value makes.
 
 That the task is infeasible is certified. Its kind is a matter of meaning, so it is read from the author's own
-words: the failed check's name, then the table's and the field's, then the broken rules'.
+words: the names of the table and the field, then the failed check's, then the broken rules'.
 """
 
 import re
@@ -43,11 +43,10 @@ def is_about_information(check: str) -> bool:
 def blocker_of(check: str, column: Sequence[str], sole_rules: Sequence[str] = ()) -> Blocker:
     """`sole_rules` are broken rules that can speak of no other check. What nothing marks is a prerequisite."""
     place = " ".join(map(_spaced, column))
-    if _CHOICE.search(check):
-        return "constraints"
-    if _AUTHORITY.search(check) or _AUTHORITY.search(place):
+    is_a_choice = _CHOICE.search(check)
+    if _AUTHORITY.search(place) or (_AUTHORITY.search(check) and not is_a_choice):
         return "authorization"
-    if _FIT.search(check):
+    if is_a_choice or _FIT.search(check):
         return "constraints"
     return "authorization" if any(map(_AUTHORITY.search, sole_rules)) else "prerequisite"
 

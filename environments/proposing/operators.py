@@ -13,6 +13,7 @@ from herakit.environments.evidence import id_of
 from herakit.environments.mutations import Blocker
 from herakit.environments.pairs import Instance, Solution
 from herakit.environments.proposing.tracing import Read, attempt, column_of, paths_read, probed
+from herakit.environments.proposing.watchdog import TooSlow
 from herakit.environments.proposing.worlds import Worlds
 
 # A value that shows in more places than this is not worth hiding.
@@ -44,6 +45,8 @@ class Operators:
         self._instance, self._solution, self._truth = instance, solution, instance.view.truth
         self._worlds = Worlds(instance)
         self._reads: dict[str, Read | None] = {}
+        # The columns that were given up, each with a name, the path that was tried and the reason.
+        self.slow: dict[tuple[str, ...], tuple[str, str, str]] = {}
 
     def candidates(self, wanted: str = "") -> Iterator[Candidate]:
         operators = {
@@ -66,9 +69,12 @@ class Operators:
                 _name(column, "")[:-1],
                 _name(column[:1], "")[:-1],
             ):
-                if path not in self._reads:
-                    self._reads[path] = probed(self._instance, self._solution, path)
-                if read := self._reads[path]:
+                if path not in self._reads and column not in self.slow:
+                    try:
+                        self._reads[path] = probed(self._instance, self._solution, path)
+                    except TooSlow as error:
+                        self.slow[column] = (_name(column, "changed"), path, str(error))
+                if read := self._reads.get(path):
                     yield read
 
     @cached_property

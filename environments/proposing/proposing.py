@@ -19,10 +19,12 @@ from herakit.environments.proposing.operators import Candidate, Operators
 from herakit.environments.proposing.store import Proposal
 from herakit.environments.proposing.tracing import attempt
 from herakit.environments.proposing.vetting import stopping, vet, with_decoys
+from herakit.environments.proposing.watchdog import watched
 
-# For one task. Counts bound the work, not the clock, so every machine finds the same pairs.
+# For one task. Counts bound the work, so every machine finds the same pairs.
 MAX_CERTIFICATIONS = 24
 TRIES_PER_NAME = 6
+PASSES_PER_CANDIDATE = 15
 QUOTAS = {"changed": 4, "missing-evidence": 2, "conflicting-records": 1, "commit": 1, "lookup": 1}
 
 
@@ -44,9 +46,11 @@ def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kep
     """Raises Rejection if the task itself is at fault. A pair in `deleted` keeps its place from any like it."""
     as_it_stands = Pair(instance, unpaired(label="the feasible side alone"))
     check_feasible_sides(as_it_stands)
-    chooser = _Chooser(instance)
-    for candidate in Operators(instance, as_it_stands.solution("act")).candidates():
+    chooser, operators = _Chooser(instance), Operators(instance, as_it_stands.solution("act"))
+    for candidate in operators.candidates():
         chooser.consider(candidate)
+    for name, path, reason in operators.slow.values():
+        chooser.reject(name, f"{path} has another value", "environment", reason)
     kept = [one for one in chooser.kept.values() if one.proposal.id not in deleted]
     return kept, [one for name, one in chooser.rejected.items() if name not in chooser.kept]
 
@@ -59,7 +63,8 @@ def again(instance: Instance, proposals: Sequence[Proposal]) -> Iterator[tuple[P
     operators, suspected = Operators(instance, solution), suspect(instance.view.records)
     for proposal in proposals:
         for candidate in islice(operators.candidates(proposal.name), 2 * TRIES_PER_NAME):
-            with suppress(Rejection, EnvironmentCrash, InputError):
+            watch = watched(instance.view.records, PASSES_PER_CANDIDATE)
+            with suppress(Rejection, EnvironmentCrash, InputError), watch:
                 pair = stopping(instance, candidate)
                 if _stop_of(pair) == _general(proposal.stops_at):
                     vet(pair, candidate, suspected)
@@ -89,11 +94,12 @@ class _Chooser:
         if name in self.kept or self._tries[name] > TRIES_PER_NAME or self._filled[family] >= QUOTAS[family]:
             return
         try:
-            self._filled[family] += self._keep(candidate)
+            with watched(self._instance.view.records, PASSES_PER_CANDIDATE):
+                self._filled[family] += self._keep(candidate)
         except Rejection as rejection:
-            self._reject(name, candidate.change, rejection.flaw, rejection.detail)
+            self.reject(name, candidate.change, rejection.flaw, rejection.detail)
         except (EnvironmentCrash, InputError) as error:
-            self._reject(name, candidate.change, "environment", str(error))
+            self.reject(name, candidate.change, "environment", str(error))
 
     def _keep(self, candidate: Candidate) -> bool:
         """Whether the task has one pair more."""
@@ -104,14 +110,14 @@ class _Chooser:
         settled = rival is not None and (rival not in self.kept or self.kept[rival].proposal.decoy)
         versions = [] if settled else list(with_decoys(self._instance, pair, candidate))
         if not (versions := versions[:-1] if rival else versions):
-            self._reject(name, candidate.change, "duplicate", f"{rival} stops at the same check")
+            self.reject(name, candidate.change, "duplicate", f"{rival} stops at the same check")
             return False
         vet(pair, candidate, self._suspected)
         self.kept[name], self._tested[way] = self._certified(versions, candidate), name
         if rival:
             self.rejected.pop(rival, None)
             change = self.kept.pop(rival).proposal.change
-            self._reject(rival, change, "duplicate", f"{name} stops at the same check")
+            self.reject(rival, change, "duplicate", f"{name} stops at the same check")
         return not rival
 
     def _certified(self, versions: Sequence[Pair], candidate: Candidate) -> Kept:
@@ -143,7 +149,7 @@ class _Chooser:
             candidate.vary,
         )
 
-    def _reject(self, name: str, change: str, flaw: str, reason: str) -> None:
+    def reject(self, name: str, change: str, flaw: str, reason: str) -> None:
         self.rejected.setdefault(name, Rejected(f"{self._instance.template}/{name}", change, flaw, reason))
 
     def _family(self, candidate: Candidate) -> str:

@@ -13,6 +13,7 @@ from herakit.environments.edits import misreport
 from herakit.environments.evidence import id_of
 from herakit.environments.pairs import Instance, Solution, solve
 from herakit.environments.proposing.values import other_values
+from herakit.environments.proposing.watchdog import TooSlow, size_of, watched
 from herakit.environments.simulation import Simulation, View
 from herakit.environments.solver import Solver, citations
 from herakit.environments.tables import Db
@@ -45,9 +46,12 @@ def column_of(path: str) -> tuple[str, ...]:
 
 
 def attempt(task: Task, view: View) -> Solution | None:
-    """What the reference does, or None if the environment cannot represent this world."""
+    """What the reference does, or None if the environment cannot represent this world. May raise TooSlow."""
     try:
-        return solve(task, view)
+        with watched(view.records):
+            return solve(task, view)
+    except TooSlow:
+        raise
     except (EnvironmentCrash, InputError, PatchError):
         return None
 
@@ -89,9 +93,8 @@ def paths_read(instance: Instance) -> list[str]:
         columns.setdefault(column_of(path), []).append(path)
     # Every column gets its turn before any gets a second.
     turns = [(turn, path) for paths in columns.values() for turn, path in enumerate(paths[:READS_PER_COLUMN])]
-    size = sum(len(rows) for rows in truth.values() if isinstance(rows, dict))
     ordered = [path for _, path in sorted(turns, key=lambda turn: turn[0])]
-    return ordered[: MAX_READS if size < LARGE else MAX_READS_IF_LARGE]
+    return ordered[: MAX_READS if size_of(truth) < LARGE else MAX_READS_IF_LARGE]
 
 
 def probed(instance: Instance, solution: Solution, path: str) -> Read | None:

@@ -13,6 +13,7 @@ from herakit.environments.evidence import is_id_field
 from herakit.environments.pairs import Instance
 from herakit.environments.proposing.tracing import column_of
 from herakit.environments.proposing.values import other_values
+from herakit.environments.proposing.watchdog import watched
 from herakit.environments.simulation import View
 from herakit.environments.ties import breaches
 
@@ -59,10 +60,12 @@ class Worlds:
     def _built(self, edits: Patch) -> tuple[Patch, View] | None:
         env = self._instance.env
         try:
-            patch = with_consequences(self._view, edits)
-            view = self._view.patched(patch)
-            if any(breaches(env.ties, self._view.records, view.records)) or env.broken_invariant(view.truth):
-                return None
+            with watched(self._view.records):
+                patch = with_consequences(self._view, edits)
+                view = self._view.patched(patch)
+                breach = next(breaches(env.ties, self._view.records, view.records), None)
+                if breach or env.broken_invariant(view.truth):
+                    return None
         except (EnvironmentCrash, InputError, PatchError):
             return None
         return patch, view

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from herakit.environments.proposing import watchdog
 from herakit.environments.proposing.blockers import blocker_of
 from herakit.environments.suites import Catalog
 from support.cli import herakit
@@ -139,3 +140,13 @@ def test_new_overwrites_nothing_and_takes_no_built_in_name(desk, tmp_path):
 )
 def test_the_kind_of_blocker_is_read_from_the_authors_words(check, column, blocker):
     assert blocker_of(check, column) == blocker
+
+
+def test_code_that_never_ends_on_a_changed_value_is_stopped(ledger, monkeypatch):
+    monkeypatch.setattr(watchdog, "SECONDS", 0.3)
+    path = ledger() / "environment.py"
+    ring = '    while db["invoices"]["I-2"].get("client_id") == "C-1":\n        pass\n    return fetch('
+    path.write_text(path.read_text().replace("    return fetch(", ring))
+    found = herakit("mutate", path.parent, "--json").json
+    stopped = [one["id"] for one in found["rejected"] if "was stopped" in one["reason"]]
+    assert (stopped, len(found["pairs"])) == (["ledger/total/invoices-client-id-changed"], 1)
