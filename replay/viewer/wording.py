@@ -51,7 +51,7 @@ STREAMS = {
     "p": "Tickets",
     "x": "Checks and set-aside streams",
 }
-SESSIONS = {"proxy": "Guard of", "solve": "Task solved by", "loop": "Guard of an agent's own loop"}
+SESSIONS = {"proxy": "Guard of", "solve": "Task given to", "loop": "Guard of an agent's own loop"}
 _CODE = re.compile(r"(`[^`\n]{1,400}`|(?<!\S)/[\w~/.:@-]*\w)")
 
 

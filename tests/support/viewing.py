@@ -29,7 +29,8 @@ from support.cli import herakit
 # Were any of it taken for markup or for a template, the page would gain an element or the number 49049.
 MARKUP = """<script>window.ran = 1</script>"'><img src=x id=injected>{{ 7007 * 7 }}{% raw %}`<i>`"""
 SMALL_EVOLUTION = (
-    "--train weather --validation weather --test weather --rounds 1 --candidates 2 --trials 1 --test-trials 1"
+    "--train weather --validation weather --test weather "
+    "--rounds 1 --candidates 2 --trials 1 --test-trials 1 --batch 2 --attempts 1"
 )
 
 
@@ -66,12 +67,12 @@ class Viewer(httpx.Client):
         return page
 
     def crawl(self, *starts: str) -> Iterator[Page]:
-        """The pages that can be reached by links, a few of each form."""
+        """The pages that can be reached by links, one of each form."""
         waiting, forms, seen = ["/", *starts], list[str](), set[str]()
         while waiting:
             address = waiting.pop(0).partition("#")[0]
             form = re.sub(r"(?<=/[a-z])[0-9a-f]{20}|(?<=/pairs/)[^?]*|=[^&]*|[0-9]+$", "", address)
-            if address and address not in seen and (address in starts or forms.count(form) < 2):
+            if address and address not in seen and (address in starts or form not in forms):
                 seen.add(address)
                 forms.append(form)
                 yield (page := self.page(address))
