@@ -27,7 +27,10 @@ _FIT = _words(
 _INFORMATION = _words(
     r"(dis)?agree consistent match(es)?\b tall(y|ies) adds?.up reconcil on.record known given"
 )
-_BOUND = _words(r"limit max min(imum)?\b until expir ceiling cap\b ends?\b deadline quota threshold")
+_BOUND = _words(
+    r"limit max min(imum)?\b until expir ceiling cap\b ends?\b deadline quota threshold "
+    r"since from\b valid.to\b starts?\b at$"
+)
 
 
 def is_a_bound(field: str) -> bool:
