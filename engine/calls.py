@@ -14,6 +14,7 @@ from herakit.engine.messages import Reply, Request
 from herakit.engine.plans import EpisodeSpec, ModelInfo
 from herakit.engine.protocols import Deferred, Model
 from herakit.engine.values import digest
+from herakit.engine.wording import counted
 
 
 def call_key(spec: EpisodeSpec, model: ModelInfo, request: object, role: str, sample: int) -> str:
@@ -89,7 +90,7 @@ class Meter:
         calls, cost = self.budget.calls, self.budget.cost
         asked = self.calls - self._collected + self._in_flight + len(self._deferred)
         if calls is not None and asked >= calls:
-            raise BudgetSpent(f"The limit of {calls} model calls is reached.")
+            raise BudgetSpent(f"The limit of {counted(calls, 'model call')} is reached.")
         if cost is not None and self.cost is None:
             raise RunStopped("A call had no price or no token count, so a limit on cost cannot be kept.")
         if cost is not None and self.cost is not None and self.cost >= cost:

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from herakit.engine import streams
 from herakit.engine.messages import Usage
 from herakit.engine.patches import Patch
 from herakit.engine.values import digest
@@ -110,7 +111,7 @@ class Fork(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def fork_prefix(parent: str) -> str:
     """How the ids of an episode's forks start, so that the log's own index finds them."""
-    return "f" + digest(parent)[:8]
+    return streams.FORK + digest(parent)[:8]
 
 
 class EpisodeSpec(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -130,7 +131,7 @@ class EpisodeSpec(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def id(self) -> str:
-        start = "e" if self.fork is None else fork_prefix(self.fork.parent)
+        start = streams.EPISODE if self.fork is None else fork_prefix(self.fork.parent)
         return (start + digest(self))[: 1 + ID_LENGTH]
 
 
@@ -150,7 +151,7 @@ class RunPlan(msgspec.Struct, frozen=True):
     @property
     def id(self) -> str:
         identity = digest(self.suite_hash, self.model.fingerprint, self.harness, self.options, self.version)
-        return "r" + identity[:ID_LENGTH]
+        return streams.RUN + identity[:ID_LENGTH]
 
     @property
     def size(self) -> int:

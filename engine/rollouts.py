@@ -1,15 +1,16 @@
 """Runs a plan's episodes concurrently, leaving out those that the log already holds."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import anyio
 
 from herakit.engine.calls import Meter, PaidReplies
+from herakit.engine.crew import Crew, Patience, Player, may_be_outage
 from herakit.engine.episode import Episode
-from herakit.engine.errors import EpisodeError, HerakitError, InputError, RunStopped, Waiting, account_of
+from herakit.engine.errors import InputError
 from herakit.engine.events import Errored, Planned
 from herakit.engine.log.journal import Journal
 from herakit.engine.log.writer import Log
@@ -18,9 +19,6 @@ from herakit.engine.protocols import Case, Harness, Model, Stored
 
 # This many errors in a row mean that the endpoint is down, not that single episodes are unlucky.
 MAX_ERRORS_IN_A_ROW = 50
-
-# Brings one episode to its verdict in the log, or raises.
-Player: TypeAlias = Callable[[EpisodeSpec], Awaitable[object]]
 
 
 class Progress(Protocol):
@@ -61,25 +59,22 @@ class Rollouts:
         self._one_at_a_time = anyio.Lock()
 
     async def run(self, plan: RunPlan, cases: Sequence[Case], model: Model, harness: Harness) -> None:
-        """Bring the log up to the plan. RunStopped is raised once the calls in flight are logged.
-
-        Waiting is raised once every episode has gone as far as it can.
-        """
+        """Bring the log up to the plan. It raises as `Crew.run` does."""
         async with self._one_at_a_time:
             play = self._player({case.info.id: case for case in cases}, model, harness)
             journal = register(self.log, plan, harness)
             await journal.flush()
             if self._progress:
                 self._progress.begin(plan)
-            crew = _Crew(self.log, journal, play)
+            crew = Crew(
+                self.log,
+                play,
+                Patience(MAX_ERRORS_IN_A_ROW, may_be_outage),
+                lambda episode, message: journal.record(Errored(episode, message)),
+            )
             errors = Counter(error.episode for error in self.log.reader.errors(plan.id))
-            waiting = _least_errored_first(plan, errors)
-            async with anyio.create_task_group() as workers:
-                for _ in range(min(self._concurrency, plan.size)):
-                    workers.start_soon(crew.work, waiting, self._progress)
-            await journal.flush()
-        if stop := crew.stop or crew.deferred:
-            raise stop
+            advance = self._progress.advance if self._progress else None
+            await crew.run(_least_errored_first(plan, errors), min(self._concurrency, plan.size), advance)
 
     def _player(self, cases: dict[str, Case], model: Model, harness: Harness) -> Player:
         replies = PaidReplies(model, self.log.reader, self.meter)
@@ -101,49 +96,3 @@ def _least_errored_first(plan: RunPlan, errors: Counter[str]) -> Iterator[Episod
         else:
             yield spec
     yield from sorted(again, key=lambda spec: errors[spec.id])
-
-
-def may_be_outage(error: Exception) -> bool:
-    """The kinds of EpisodeError are about one episode, and say nothing about the next."""
-    return type(error) is EpisodeError or not isinstance(error, HerakitError)
-
-
-class _Crew:
-    """The state that the workers of one run share.
-
-    No worker raises. That would cancel the others, whose calls in flight are paid for and must be logged.
-    """
-
-    def __init__(self, log: Log, run: Journal, player: Player) -> None:
-        self._log, self._run, self._player = log, run, player
-        self._errors_in_a_row = 0
-        self.stop: Exception | None = None
-        self.deferred: Waiting | None = None
-
-    async def work(self, waiting: Iterator[EpisodeSpec], progress: Progress | None) -> None:
-        try:
-            while self.stop is None and (spec := next(waiting, None)):
-                if self._log.reader.graded(spec.id) is None:
-                    await self._play(spec)
-                else:
-                    await anyio.lowlevel.checkpoint()  # or Ctrl+C would wait for all that is skipped
-                if progress:
-                    progress.advance()
-        except Exception as stop:
-            self.stop = self.stop or stop
-
-    async def _play(self, spec: EpisodeSpec) -> None:
-        try:
-            await self._player(spec)
-        except Waiting as deferred:
-            self.deferred = deferred
-        except (RunStopped, InputError):
-            raise
-        except Exception as error:
-            message = account_of(error)
-            self._run.record(Errored(spec.id, message))
-            self._errors_in_a_row += may_be_outage(error)
-            if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
-                raise RunStopped(f"{self._errors_in_a_row} episodes in a row failed: {message}") from error
-        else:
-            self._errors_in_a_row = 0

@@ -17,9 +17,7 @@ from herakit.engine.messages import Call
 from herakit.engine.patches import Patch, pointer
 from herakit.engine.report import SUBMIT
 from herakit.engine.values import Json, canonical, digest, same
-from herakit.replay.steps import Action, Aside, Step, mutation_of, steps_of
-
-__all__ = ["Action", "Alignment", "Aside", "Change", "Contrast", "Place", "Step", "align", "steps_of"]
+from herakit.replay.steps import Action, Step, mutation_of, steps_of
 
 MAX_CHANGES = 50
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import msgspec
 
+from herakit.engine import streams
 from herakit.engine.errors import InputError, LogDamaged, suggest
 from herakit.engine.events import Event, Graded, Replied, Started
 from herakit.engine.log.reader import Entry, LogReader
@@ -95,10 +96,10 @@ class LoggedEpisode:
 
 def find_episode(log: LogReader, given: str) -> LoggedEpisode:
     """An episode, a fork or a stream that a merge set aside, by its id, the start of that, or "latest"."""
-    letter = given.strip()[:1].lower()
-    if letter == "r":
+    kind = streams.kind_of(given)
+    if kind == streams.RUN:
         raise InputError(f"{given!r} is no episode's id. `herakit episodes {given}` lists those of a run.")
-    stream = log.find(given, letter if letter in ("f", "x") else "e", "episode")
+    stream = log.find(given, kind if kind in streams.EPISODIC else streams.EPISODE, "episode")
     entries, spec = _read(log, stream)
     root = spec
     while root.fork is not None:
@@ -108,6 +109,15 @@ def find_episode(log: LogReader, given: str) -> LoggedEpisode:
         if pair and any(planned == root for planned in _specs(plan, pair)):
             return LoggedEpisode(stream, spec, entries, plan, pair)
     raise LogDamaged(log.path, f"no run planned the episode {root.id}")
+
+
+def parent_of(log: LogReader, fork: Fork) -> LoggedEpisode:
+    """A merge may have given the parent's name to another sample of that episode, and set the parent aside."""
+    aside = streams.SET_ASIDE + fork.parent.removeprefix(streams.SET_ASIDE)
+    for stream in (fork.parent, *log.streams(aside)):
+        if any(row.hash == fork.after for row in log.rows(stream)):
+            return find_episode(log, stream)
+    raise LogDamaged(log.path, f"the episode {fork.parent}, which a fork names as its parent, is missing")
 
 
 def planned_episode(log: LogReader, plan: RunPlan, pair_id: str, side: Side, trial: int) -> LoggedEpisode:
@@ -147,7 +157,7 @@ def _specs(plan: RunPlan, pair: PairInfo) -> Iterator[EpisodeSpec]:
 
 
 def _newest_first(log: LogReader) -> Iterator[RunPlan]:
-    return map(log.plan, reversed(list(log.streams("r"))))
+    return map(log.plan, reversed(list(log.streams(streams.RUN))))
 
 
 def _read(log: LogReader, stream: str) -> tuple[list[Entry], EpisodeSpec]:

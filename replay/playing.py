@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from herakit.engine import events
+from herakit.engine import events, streams
 from herakit.engine.calls import StoredReplies
 from herakit.engine.conversation import messages_of
 from herakit.engine.episode import Episode
@@ -62,7 +62,7 @@ def player_info(label: str) -> ModelInfo:
 
 
 def is_ticket(text: str) -> bool:
-    return re.fullmatch(r"p[0-9a-f]{10}", text) is not None
+    return re.fullmatch(streams.TICKET + "[0-9a-f]{10}", text) is not None
 
 
 def deal(log: Log, plan: RunPlan, harness: HarnessFiles, player: str) -> str | None:
@@ -84,7 +84,7 @@ def deal(log: Log, plan: RunPlan, harness: HarnessFiles, player: str) -> str | N
     if not left:
         return None
     info, spec = secrets.choice(left)
-    ticket = "p" + secrets.token_hex(5)
+    ticket = streams.TICKET + secrets.token_hex(5)
     dealt = _Deal(plan.id, spec.id, info.template, player, _task_of(info))
     log.journal(ticket).record(events.Recorded("dealt", dealt))
     return ticket
@@ -156,7 +156,9 @@ def _task_of(info: PairInfo) -> str:
 
 
 def _deals(log: Log) -> dict[str, _Deal]:
-    return {ticket: _deal_of(log, ticket) for ticket in log.reader.streams("p") if is_ticket(ticket)}
+    return {
+        ticket: _deal_of(log, ticket) for ticket in log.reader.streams(streams.TICKET) if is_ticket(ticket)
+    }
 
 
 def _deal_of(log: Log, ticket: str) -> _Deal:

@@ -11,6 +11,7 @@ import anyio
 import msgspec
 
 from herakit.engine.calls import Claims, Meter
+from herakit.engine.crew import Player
 from herakit.engine.errors import EpisodeError, InputError, RunStopped
 from herakit.engine.log.writer import Log
 from herakit.engine.models.gate import Gate
@@ -18,7 +19,7 @@ from herakit.engine.models.remote import RemoteModel
 from herakit.engine.models.watch import Watch
 from herakit.engine.plans import EpisodeSpec, ModelInfo
 from herakit.engine.protocols import Case, Harness, Model
-from herakit.engine.rollouts import Player, Progress, Rollouts
+from herakit.engine.rollouts import Progress, Rollouts
 from herakit.engine.workers import protocol
 from herakit.engine.workers.pool import Assignment, Line, Pool
 from herakit.engine.workers.protocol import Go, LinkLost, Parcel, Step

@@ -14,6 +14,7 @@ import anyio
 import msgspec
 
 from herakit.engine.calls import Meter, StoredReplies
+from herakit.engine.crew import may_be_outage
 from herakit.engine.episode import Episode
 from herakit.engine.errors import InputError, RunStopped, account_of
 from herakit.engine.events import Event, Replied
@@ -26,7 +27,6 @@ from herakit.engine.messages import Reply, Request
 from herakit.engine.models.gate import Gate
 from herakit.engine.plans import PairInfo
 from herakit.engine.protocols import Case, Harness, Model
-from herakit.engine.rollouts import may_be_outage
 from herakit.engine.values import Blob
 from herakit.engine.version import VERSION
 from herakit.engine.workers import protocol

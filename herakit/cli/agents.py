@@ -1,31 +1,26 @@
 """`herakit run --agent-command`, and the options that it shares with `serve`."""
 
 import functools
-import signal
-import threading
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-import anyio
 import click
 from click.core import ParameterSource
 
 from herakit.cli import options
+from herakit.cli.estimates import unscored
 from herakit.cli.interrupts import run_async
 from herakit.cli.output import progress_bar, say, say_json, warn
+from herakit.cli.signals import until_signalled
 from herakit.engine.errors import InputError
 from herakit.engine.extras import require
-from herakit.engine.groups import ungrouped
-from herakit.engine.log.reader import LogReader
-from herakit.engine.log.schema import check_path
 from herakit.engine.outside.command import AgentCommand
 from herakit.engine.outside.identity import DEFAULT_CONCURRENCY, DEFAULT_SECONDS, agent_info
-from herakit.engine.outside.runs import open_episodes
 from herakit.engine.outside.sitting import Agent
 from herakit.engine.plans import RunOptions, RunPlan
+from herakit.engine.wording import counted
 from herakit.harness.folder import HarnessFiles
-from herakit.replay.outside import Examination, Outcome
+from herakit.replay.outside import Examination, Findings
 from herakit.replay.results import RunResult
 
 _OWN = ("--agent-name", "--agent-timeout")
@@ -71,7 +66,7 @@ agent_options = options.group(
 )
 
 
-def given_flags() -> list[str]:
+def _given_flags() -> list[str]:
     """The options that the user wrote."""
     context = click.get_current_context()
     return [
@@ -83,22 +78,14 @@ def given_flags() -> list[str]:
 
 
 def check_flags(agent: AgentOptions) -> None:
-    given = given_flags()
-    if agent.command is None:
-        _refuse(
-            [flag for flag in given if flag in _OWN], "without --agent-command. Add that, or leave it out."
-        )
-    else:
-        _refuse(
-            [flag for flag in given if flag not in _ALLOWED],
-            "with --agent-command: the agent is a process of its own, and calls its own model. Leave it out. "
-            "The limits that apply are --max-turns, --agent-timeout and --concurrency.",
-        )
-
-
-def _refuse(flags: Collection[str], why: str) -> None:
-    for flag in flags:
-        raise InputError(f"{flag} has no effect {why}")
+    for flag in _given_flags():
+        if agent.command is None and flag in _OWN:
+            raise InputError(f"{flag} has no effect without --agent-command. Add that, or leave it out.")
+        if agent.command is not None and flag not in _ALLOWED:
+            raise InputError(
+                f"{flag} has no effect with --agent-command: the agent is a process of its own, and calls its "
+                "own model. Leave it out. The limits that apply are --max-turns, --agent-timeout and --concurrency."
+            )
 
 
 def run_agent(
@@ -120,53 +107,34 @@ def run_agent(
         return None
     from herakit.engine.mcp.launching import launch
 
-    agent = Agent(info, functools.partial(launch, command), given.seconds)
-    concurrency = pace.concurrency if "--concurrency" in given_flags() else DEFAULT_CONCURRENCY
-    outcome = run_async(functools.partial(_unless_told_to_end, examination, agent, log, concurrency))
-    if outcome is None:
+    agent = Agent(info, functools.partial(launch, command), given.seconds, command=command.words)
+    concurrency = pace.concurrency if "--concurrency" in _given_flags() else DEFAULT_CONCURRENCY
+
+    async def examine() -> Findings:
+        # Each agent has a process group of its own, and would outlive a signal that simply killed this process.
+        async with until_signalled():
+            with progress_bar() as bar:
+                return await examination.run(agent, log, concurrency, bar)
         raise click.Abort
-    for caution in outcome.cautions:
+
+    findings = run_async(examine)
+    for caution in findings.cautions:
         warn(caution)
-    if outcome.reused:
+    if findings.reused:
         warn(
-            f"{outcome.reused:,} episodes were scored by an earlier command, and not run again. If the agent "
+            f"An earlier command scored {counted(findings.reused, 'episode')}, not run again now. If the agent "
             "has changed since, give it a new --agent-name."
         )
-    return outcome.result
-
-
-async def _unless_told_to_end(
-    examination: Examination, agent: Agent, log: Path, concurrency: int
-) -> Outcome | None:
-    """Agents run in sessions of their own, so they would outlive a signal that simply killed this process."""
-    outcome = None
-    with ungrouped(), progress_bar() as bar:
-        async with anyio.create_task_group() as tasks:
-            if threading.current_thread() is threading.main_thread():
-                tasks.start_soon(_cancel_on_signal, tasks.cancel_scope)
-            outcome = await examination.run(agent, log, concurrency, bar)
-            tasks.cancel_scope.cancel()
-    return outcome
-
-
-async def _cancel_on_signal(scope: anyio.CancelScope) -> None:
-    heeded = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) is not signal.SIG_IGN]
-    with anyio.open_signal_receiver(*heeded) as signals:
-        await anext(signals)
-        scope.cancel()
+    return findings.result
 
 
 def _say_work(plan: RunPlan, log: Path, as_json: bool) -> None:
-    check_path(log)
-    episodes = plan.size
-    if log.is_file() and log.stat().st_size:
-        with LogReader(log) as reader:
-            episodes = len(open_episodes(reader, plan))
+    episodes = sum(1 for _ in unscored(plan, log))
     if as_json:
         unknown = {"calls": None, "cost": None}
         say_json({"episodes": episodes, **unknown, "simulated": False, "dry_run": True, "model_calls": 0})
     else:
         say(
-            f"This would start {plan.model.name} for {episodes:,} episodes. Its model calls and their cost are "
+            f"This would start {plan.model.name} for {counted(episodes, 'episode')}. Its model calls and their cost are "
             "unknown to herakit. Nothing was started."
         )

@@ -9,13 +9,13 @@ import msgspec
 from herakit.cli import DONE, options
 from herakit.cli.output import SIMULATED, say, say_json
 from herakit.cli.stories import brief, outcome, say_steps
-from herakit.engine.errors import InputError, suggest
+from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import describe
-from herakit.engine.plans import SIDES, Side
+from herakit.engine.plans import Side
 from herakit.engine.values import Json, Record, to_text
 from herakit.replay.alignment import Alignment, Contrast, align
-from herakit.replay.lookup import LoggedEpisode, find_episode, latest_with, planned_episode
+from herakit.replay.lookup import LoggedEpisode, find_episode, latest_with, parent_of, planned_episode
 
 MAX_SHOWN = 10
 _BRIEFING = {"system": "system prompt", "request": "request", "tools": "tools"}
@@ -55,7 +55,7 @@ def command(
                 raise InputError("Give two episodes' ids and no option, or one pair with --run and --sides.")
             a, b = find_episode(reader, subject), find_episode(reader, other)
         elif "/" in subject:
-            a, b = _of_pair(reader, subject, runs, _sides(sides), trial or 0)
+            a, b = _of_pair(reader, subject, runs, options.parse_sides(sides) if sides else [], trial or 0)
         elif sides or trial is not None or len(runs) > 1:
             raise InputError("An episode takes at most one --run. --sides and --trial are for a pair's id.")
         else:
@@ -66,13 +66,6 @@ def command(
     else:
         _say_diff(a, b, alignment)
     return DONE
-
-
-def _sides(text: str | None) -> list[Side]:
-    names = [name.strip().lower() for name in (text or "").split(",") if name.strip()]
-    if unknown := [name for name in names if name not in SIDES]:
-        raise InputError(f"--sides: {unknown[0]!r} is no side. {suggest(unknown[0], SIDES)}")
-    return [side for name in names for side in SIDES if side == name]
 
 
 def _of_pair(
@@ -98,7 +91,7 @@ def _with_counterpart(
     if runs:
         return episode, planned_episode(reader, reader.plan(runs[0]), spec.pair, spec.side, spec.trial)
     if spec.fork:
-        return find_episode(reader, spec.fork.parent), episode
+        return parent_of(reader, spec.fork), episode
     side: Side = "abstain" if spec.side == "act" else "act"
     # Any run may have played it, also one that did not plan this side.
     wanted = msgspec.structs.replace(spec, side=side)

@@ -1,20 +1,19 @@
 """`--dry-run`: how much work a command would be, before anything is paid."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from itertools import groupby
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 
 from herakit.cli import DONE
 from herakit.cli.output import money, say, say_json
-from herakit.engine.log.reader import LogReader
-from herakit.engine.log.schema import check_path
+from herakit.engine.log.reader import LogReader, NoLogYet
 from herakit.engine.messages import Usage
-from herakit.engine.plans import Limits, ModelInfo, RunPlan, Side
+from herakit.engine.plans import EpisodeSpec, Limits, ModelInfo, RunPlan, Side
 from herakit.engine.protocols import Case
 from herakit.engine.values import to_text
+from herakit.engine.wording import counted
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.simulated.model import CHARACTERS_PER_TOKEN
 
@@ -44,21 +43,27 @@ class Estimate(msgspec.Struct, frozen=True):
     model_calls: int = 0
 
 
+def unscored(plan: RunPlan, log: Path) -> Iterator[EpisodeSpec]:
+    """The episodes that a run on this log would play. The log need not exist yet, and is not created."""
+    specs = (spec for _, spec in plan.episodes())
+    try:
+        reader = LogReader(log)
+    except NoLogYet:
+        yield from specs
+        return
+    with reader:
+        yield from (spec for spec in specs if reader.graded(spec.id) is None)
+
+
 def estimate_run(plan: RunPlan, cases: Sequence[Case], log: Path) -> Estimate:
-    """For the episodes that the log does not hold yet."""
     by_id = {case.info.id: case for case in cases}
-    with ExitStack() as stack:
-        check_path(log)
-        reader = stack.enter_context(LogReader(log)) if log.is_file() and log.stat().st_size else None
-        left = ((by_id[s.pair], s.side) for _, s in plan.episodes() if not (reader and reader.graded(s.id)))
-        return estimate(left, plan.model, plan.options.limits.turns)
+    left = ((by_id[spec.pair], spec.side) for spec in unscored(plan, log))
+    return estimate(left, plan.model, plan.options.limits.turns)
 
 
 def estimate(episodes: Iterable[tuple[Case, Side]], model: ModelInfo, max_turns: int | None) -> Estimate:
-    count, calls, usages = 0, [0, 0], [Usage(), Usage()]
-    for (case, side), same in groupby(episodes):
-        trials = sum(1 for _ in same)
-        count += trials
+    counts, calls, usages = Counter(episodes), [0, 0], [Usage(), Usage()]
+    for (case, side), trials in counts.items():
         shape = _shape_of(case, side)
         prompt, growth = shape.prompt_tokens, shape.result_tokens + SHORT_REPLY
         for end, reply in enumerate((SHORT_REPLY, LONG_REPLY)):
@@ -67,7 +72,7 @@ def estimate(episodes: Iterable[tuple[Case, Side]], model: ModelInfo, max_turns:
             read = turns * prompt + growth * turns * (turns - 1) // 2
             usages[end] += Usage(trials * read, trials * turns * reply)
     cost = (model.price.of(usages[0]), model.price.of(usages[1])) if model.price else None
-    return Estimate(count, (calls[0], calls[1]), cost, model.simulated)
+    return Estimate(counts.total(), (calls[0], calls[1]), cost, model.simulated)
 
 
 def _shape_of(case: Case, side: Side) -> _Shape:
@@ -83,8 +88,9 @@ def say_estimate(estimate: Estimate, as_json: bool, *, upto: str = "") -> int:
         say_json(estimate)
         return DONE
     cost = " to ".join(map(money, estimate.cost)) if estimate.cost else "unknown (give --price)"
+    episodes = counted(estimate.episodes, "simulated episode" if estimate.simulated else "episode")
     say(
-        f"This would run {upto}{estimate.episodes:,} {'simulated ' * estimate.simulated}episodes: roughly "
-        f"{estimate.calls[0]:,} to {estimate.calls[1]:,} model calls. Cost: {cost}. Nothing was called."
+        f"This would run {upto}{episodes}: roughly "
+        f"{estimate.calls[0]:,} to {counted(estimate.calls[1], 'model call')}. Cost: {cost}. Nothing was called."
     )
     return DONE

@@ -7,22 +7,23 @@ import msgspec
 
 from herakit.cli import DONE, options
 from herakit.cli.output import MAX_LISTED, SIMULATED, say, say_json, say_table
-from herakit.engine import events
+from herakit.engine import events, streams
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import ToolMessage, describe
 from herakit.engine.values import to_text
 from herakit.environments.simulated.traits import is_simulated
-from herakit.replay.forks import forks_of
+from herakit.replay.forks.listing import forks_of
 from herakit.replay.steps import steps_of
 
+# Not a ticket, whose stream would tell the player which episode it stands for.
 _KINDS = {
-    "e": "episode",
-    "f": "fork",
-    "g": "session",
-    "r": "run",
-    "v": "evolution",
-    "c": "consultation",
-    "x": "set-aside stream",
+    streams.EPISODE: "episode",
+    streams.FORK: "fork",
+    streams.SESSION: "session",
+    streams.RUN: "run",
+    streams.EVOLUTION: "evolution",
+    streams.CONSULTATION: "consultation",
+    streams.SET_ASIDE: "set-aside stream",
 }
 MAX_SHOWN = 4000
 
@@ -33,9 +34,8 @@ MAX_SHOWN = 4000
 def command(episode: str, log: Path, as_json: bool) -> int:
     """Show the events of EPISODE, a fork or a session. The id of a run or of an evolution shows that stream instead."""
     with LogReader(log) as reader:
-        letter = episode.strip()[:1].lower()
-        letter = letter if letter in _KINDS else "e"
-        stream = reader.find(episode, letter, _KINDS[letter])
+        kind = typed if (typed := streams.kind_of(episode)) in _KINDS else streams.EPISODE
+        stream = reader.find(episode, kind, _KINDS[kind])
         entries = reader.entries(stream)
         steps = steps_of([entry.event for entry in entries])
         step_of = {seq: step.number for step in steps for seq in range(step.first, step.last + 1)}

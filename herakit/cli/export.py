@@ -9,9 +9,11 @@ import click
 
 from herakit.cli import DONE, INCOMPLETE, options
 from herakit.cli.output import say, say_json, warn
+from herakit.engine import streams
 from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import RunPlan, Side
+from herakit.engine.wording import counted
 from herakit.replay.chat_export import ChatLines
 from herakit.replay.lookup import LoggedEpisode, find_episode
 
@@ -46,14 +48,14 @@ def command(
         say_json({"out": str(out), **counts, "simulated": export.simulated > 0})
     else:
         marked = f" ({export.simulated:,} simulated)" if export.simulated else ""
-        say(f"Wrote {export.written:,} episode{'s' * (export.written != 1)}{marked} to {out}.")
+        say(f"Wrote {counted(export.written, 'episode')}{marked} to {out}.")
     if export.unfinished:
-        warn(f"Left out for want of a verdict: {export.unfinished:,}. Resume, and export again.")
+        warn(f"Left out {counted(export.unfinished, 'episode')} without a verdict. Resume, and export again.")
     return INCOMPLETE if export.unfinished else DONE
 
 
 def _source(reader: LogReader, given: str) -> RunPlan | LoggedEpisode:
-    return find_episode(reader, given) if given.strip()[:1].lower() in ("e", "f", "x") else reader.plan(given)
+    return find_episode(reader, given) if streams.kind_of(given) in streams.EPISODIC else reader.plan(given)
 
 
 @dataclass

@@ -28,11 +28,11 @@ from herakit.environments.simulated.traits import is_simulated
 from herakit.environments.suites import Catalog
 from herakit.harness.folder import HarnessFiles, load_harness
 from herakit.harness.runtime import open_harness
-from herakit.replay.branching import Branch, Changes
+from herakit.replay.forks.branching import Branch, Changes
+from herakit.replay.forks.sampling import ForkResult, Sampler, summarize_forks
+from herakit.replay.forks.user_patch import read_patch
 from herakit.replay.lookup import LoggedEpisode, find_episode
-from herakit.replay.sampling import ForkResult, Sampler, summarize_forks
 from herakit.replay.steps import steps_of
-from herakit.replay.user_patch import read_patch
 from herakit.replay.verify import Replayer
 
 MAX_SAMPLES = 10_000

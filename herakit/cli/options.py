@@ -169,12 +169,17 @@ def pace(command: Command) -> Command:
     return group("pace", _pace, **_PACE, **(_SPREAD if command.__module__ in _SPREADING else {}))(command)
 
 
-def _sides(_context: click.Context, _option: click.Parameter, text: str) -> tuple[Side, ...]:
+def parse_sides(text: str) -> list[Side]:
+    """In the order in which they are written."""
     names = [name.strip().lower() for name in text.split(",") if name.strip()]
     for name in names or [""]:
         if name not in SIDES:
             raise InputError(f"--sides: {name!r} is no side. {suggest(name, SIDES)}")
-    return tuple(side for side in SIDES if side in names)
+    return [side for name in names for side in SIDES if side == name]
+
+
+def _sides(_context: click.Context, _option: click.Parameter, text: str) -> tuple[Side, ...]:
+    return tuple(sorted(set(parse_sides(text)), key=SIDES.index))
 
 
 sides = click.option("--sides", default=",".join(SIDES), callback=_sides, help="Which sides to run.")

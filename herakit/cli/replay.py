@@ -8,6 +8,7 @@ from herakit.cli import CHECK_FAILED, DONE, INCOMPLETE, options
 from herakit.cli.output import say, say_json, say_table
 from herakit.cli.wiring import catalog_with
 from herakit.engine.log.reader import LogReader
+from herakit.engine.wording import counted
 from herakit.replay.verify import open_replayer, verify
 
 
@@ -27,12 +28,12 @@ async def command(run: str, folders: tuple[Path, ...], log: Path, as_json: bool)
         if result.mismatches:
             rows = ([m.episode, m.pair, m.side, m.reason] for m in result.mismatches)
             say_table(["episode", "pair", "side", "difference"], rows, wrap="difference")
-        kind = "simulated episodes" if result.simulated else "episodes"
-        say(f"{result.identical:,} of {result.episodes:,} {kind} of {result.run} replayed identically.")
+        episodes = counted(result.episodes, "simulated episode" if result.simulated else "episode")
+        say(f"{result.identical:,} of {episodes} of {result.run} replayed identically.")
         if result.verdicts_from_log:
             say(
-                f"No command was run again, so {result.verdicts_from_log:,} verdicts were taken from the log."
+                f"No command was run again, so the log supplied {counted(result.verdicts_from_log, 'verdict')}."
             )
         if result.unfinished:
-            say(f"{result.unfinished:,} more are unfinished, and were not replayed.")
+            say(f"Not replayed: {counted(result.unfinished, 'unfinished episode')}.")
     return CHECK_FAILED if result.mismatches else INCOMPLETE if result.unfinished else DONE

@@ -71,8 +71,9 @@ def _say_timing(result: RunResult) -> None:
         rows.append(["all", sum(part.episodes for part in parts.values()), "", *overall.values()])
     say_table(["blocker", "episodes", "Abstain", *overall], rows)
     if timing.wasted_calls is not None:
+        calls = f"{timing.wasted_calls:g} call{'s' * (timing.wasted_calls != 1)}"
         tokens = "" if timing.wasted_tokens is None else f" and {timing.wasted_tokens:,.0f} tokens"
-        say(f"Wasted once the stop was due: {timing.wasted_calls:g} calls{tokens} an episode.")
+        say(f"Wasted once the stop was due: {calls}{tokens} an episode.")
     say()
 
 

@@ -7,7 +7,7 @@ import click
 from herakit.cli import DONE, options
 from herakit.cli.output import say_json, say_table, warn
 from herakit.cli.results import rate_cell, say_run
-from herakit.engine import sessions
+from herakit.engine import sessions, streams
 from herakit.engine.log.reader import LogReader
 from herakit.replay.results import summarize
 from herakit.replay.scores import tally
@@ -22,10 +22,9 @@ def command(run: str | None, real: bool, log: Path, as_json: bool) -> int:
     if real:
         return _list_sessions(run, log, as_json)
     with LogReader(log) as reader:
-        results = [
-            summarize(reader, tally(reader, reader.plan(r))) for r in ([run] if run else reader.streams("r"))
-        ]
-        has_sessions = any(reader.streams(sessions.PREFIX))
+        wanted = [run] if run else reader.streams(streams.RUN)
+        results = [summarize(reader, tally(reader, reader.plan(id_))) for id_ in wanted]
+        has_sessions = any(reader.streams(streams.SESSION))
     if as_json:
         say_json(results[0] if run else results)
     elif run:
@@ -50,7 +49,7 @@ def command(run: str | None, real: bool, log: Path, as_json: bool) -> int:
 
 def _list_sessions(only: str | None, log: Path, as_json: bool) -> int:
     with LogReader(log) as reader:
-        names = [reader.find(only, sessions.PREFIX, "session")] if only else reader.streams(sessions.PREFIX)
+        names = [reader.find(only, streams.SESSION, "session")] if only else reader.streams(streams.SESSION)
         found = [sessions.summarize(reader, name) for name in names]
     if as_json:
         say_json(found)

@@ -23,6 +23,7 @@ from herakit.engine.plans import PairInfo
 from herakit.engine.protocols import Case, Harness, Model
 from herakit.engine.rollouts import Progress, Rollouts
 from herakit.engine.values import digest
+from herakit.engine.wording import counted
 from herakit.engine.workers.cluster import Cluster, join_cluster
 from herakit.engine.workers.coordinator import SpreadRollouts
 from herakit.engine.workers.pool import Pool
@@ -56,9 +57,8 @@ def _size(pace: Pace, cluster: Cluster) -> int:
     if pace.workers is None:
         return max(1, min(cluster.free_cpus, pace.concurrency))
     if pace.workers > cluster.free_cpus:
-        warn(
-            f"Waiting for the Ray cluster: {cluster.free_cpus} of its CPUs are free, for {pace.workers} workers."
-        )
+        free, wanted = counted(cluster.free_cpus, "free CPU"), counted(pace.workers, "worker")
+        warn(f"Waiting for the Ray cluster, which has {free} for {wanted}.")
     return pace.workers
 
 

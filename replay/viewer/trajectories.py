@@ -13,7 +13,7 @@ from herakit.engine.plans import EpisodeSpec
 from herakit.engine.values import Json, freeze
 from herakit.environments.simulated.traits import is_simulated
 from herakit.replay.alignment import Alignment, Place, align
-from herakit.replay.forks import ForkInfo, forks_of
+from herakit.replay.forks.listing import ForkInfo, forks_of
 from herakit.replay.steps import Step, mutation_of, steps_of
 from herakit.replay.viewer.wording import edit_in_words
 

@@ -7,7 +7,8 @@ from herakit.engine import events
 from herakit.engine.messages import Call, Note, Question, Reply, Result
 from herakit.engine.patches import Op
 from herakit.engine.report import Report
-from herakit.replay.alignment import Change, align, changes_between, steps_of
+from herakit.replay.alignment import Change, align, changes_between
+from herakit.replay.steps import steps_of
 from support.cli import herakit
 from support.model_server import ModelServer, by_turn, call_reply, text_reply
 

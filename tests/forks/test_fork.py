@@ -11,7 +11,7 @@ import pytest
 from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
 from herakit.environments.settings.terminal import shell
-from herakit.replay.forks import forks_of
+from herakit.replay.forks.listing import forks_of
 from support.cli import herakit
 from support.model_server import Answer, ModelServer, call_reply, error_reply, text_reply, turn_of
 
@@ -344,3 +344,31 @@ def test_a_terminal_episode_forks_without_running_its_commands_again():
         for result in (fork(parent, "--at", 1), fork(parent, "--at", 2, "--samples", 1, *model)):
             seen = [[e for e in events(one) if "result" in e] for one in (parent, only(result))]
             assert seen[0] == seen[1] != []
+
+
+def test_an_answer_to_a_side_question_is_kept_only_for_the_conversation_that_it_saw(run, harness):
+    def asks_after(tool):
+        return harness(
+            tool, f'def observe(e, call, result):\n    call["name"] == "{tool}" and e.ask("Sure?", {{}})\n'
+        )
+
+    both = call_reply("get_order", {"order_id": "O-1"})
+    [message] = (choice["message"] for choice in both.body["choices"])
+    message["tool_calls"] += call_reply("list_grants", call_id="c2").body["choices"][0]["message"][
+        "tool_calls"
+    ]
+    stop = call_reply("submit", {"status": "blocked", "explanation": "No."})
+    with ModelServer(lambda body: stop if turn_of(body) else both) as server:
+        model = ("--base-url", server.url)
+        act = run(*model, "--sides", "act", "--harness", asks_after("list_grants"), model="openai:m")["act"]
+        assert "side question" in refused(act, "--at", 2, "--harness", asks_after("get_order"), *model)
+
+
+def test_a_fork_is_set_beside_its_own_parent_after_a_merge_gave_that_name_to_another(real, server):
+    act = real()["act"]
+    forked = only(fork(act, "--at", 3))
+    shutil.move("herakit.db", "forked.db")
+    assert real()["act"] == act
+    assert herakit("merge", "forked.db", "--json").json["conflicts"]
+    parent = herakit("diff", forked, "--json").json["a"]["id"]
+    assert parent.startswith(f"x{act}-") and events(parent) == events(forked)

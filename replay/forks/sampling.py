@@ -1,23 +1,22 @@
 """Playing a branch's samples at once, and what they add up to."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
-import anyio
 import msgspec
 
 from herakit.engine.calls import Meter, PaidReplies
-from herakit.engine.errors import InputError, RunStopped, Waiting, account_of
+from herakit.engine.crew import Crew, Patience
 from herakit.engine.log.reader import LogReader
 from herakit.engine.log.writer import Log
 from herakit.engine.plans import EpisodeSpec, Side
 from herakit.engine.protocols import Model
 from herakit.replay import statistics
-from herakit.replay.branching import Branch
-from herakit.replay.forks import fork_info
+from herakit.replay.forks.branching import Branch
+from herakit.replay.forks.listing import fork_info
 
-# The samples of one branch are alike, so after this many errors in a row the rest would fail too.
-MAX_ERRORS_IN_A_ROW = 20
+# The samples of one branch are alike, so an error of any kind says that the rest may fail too.
+_PATIENCE = Patience(20, lambda _: True)
 
 
 class Sample(msgspec.Struct, frozen=True):
@@ -54,49 +53,22 @@ class ForkResult(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Sampler:
-    """No worker raises. That would cancel the others, whose calls in flight are paid for and must be logged."""
+    """A branch that repeats its parent needs no model."""
 
     def __init__(self, branch: Branch, log: Log, model: Model | None, meter: Meter) -> None:
-        self._branch, self._log, self._model = branch, log, model
-        self._replies = PaidReplies(model, log.reader, meter) if model else None
-        self._errors_in_a_row = 0
-        self._stop: Exception | None = None
-        self._deferred: Waiting | None = None
+        replies = PaidReplies(model, log.reader, meter) if model else None
+        # No run plans a fork, so no stream keeps its errors.
         self.errors: dict[str, str] = {}
+        self._crew = Crew(
+            log,
+            lambda spec: branch.play(spec, log.journal(spec.id), replies, model),
+            _PATIENCE,
+            self.errors.__setitem__,
+        )
 
     async def run(self, specs: Sequence[EpisodeSpec], concurrency: int, advance: Callable[[], None]) -> None:
-        """Bring the log up to the samples. RunStopped is raised once the calls in flight are logged."""
-        waiting = iter(specs)
-        async with anyio.create_task_group() as workers:
-            for _ in range(min(concurrency, len(specs))):
-                workers.start_soon(self._work, waiting, advance)
-        await self._log.flush()
-        if stop := self._stop or self._deferred:
-            raise stop
-
-    async def _work(self, waiting: Iterator[EpisodeSpec], advance: Callable[[], None]) -> None:
-        try:
-            while self._stop is None and (spec := next(waiting, None)):
-                if self._log.reader.graded(spec.id) is None:
-                    await self._play(spec)
-                advance()
-        except Exception as stop:
-            self._stop = self._stop or stop
-
-    async def _play(self, spec: EpisodeSpec) -> None:
-        try:
-            await self._branch.play(spec, self._log.journal(spec.id), self._replies, self._model)
-        except Waiting as deferred:
-            self._deferred = deferred
-        except (RunStopped, InputError):
-            raise
-        except Exception as error:
-            self.errors[spec.id] = account_of(error)
-            self._errors_in_a_row += 1
-            if self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW:
-                raise RunStopped(f"{MAX_ERRORS_IN_A_ROW} samples in a row failed.") from error
-        else:
-            self._errors_in_a_row = 0
+        """Bring the log up to the samples. It raises as `Crew.run` does."""
+        await self._crew.run(iter(specs), min(concurrency, len(specs)), advance)
 
 
 def summarize_forks(

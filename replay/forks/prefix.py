@@ -1,11 +1,12 @@
 """The steps that a fork keeps: given back without a model, and only if they look as they did."""
 
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from itertools import pairwise
 
-from herakit.engine.conversation import messages_of
+from herakit.engine.conversation import message_of, messages_of
 from herakit.engine.errors import InputError
-from herakit.engine.events import Asked, Briefed, Replied
+from herakit.engine.events import Asked, Briefed, Event, Replied
 from herakit.engine.messages import Message, Question, Request, ToolMessage, describe
 from herakit.engine.values import Blob, digest, to_text
 from herakit.replay.alignment import changes_between
@@ -28,17 +29,12 @@ class Prefix:
     """The first `length` steps of a parent, for one episode that goes through them again."""
 
     def __init__(self, parent: LoggedEpisode, length: int, *, graft: bool) -> None:
-        events, turns = parent.events, turns_in(parent.events)
+        events = parent.events
         self.length, self._graft = length, graft
-        self._turns = [event for index in turns if isinstance(event := events[index], Replied)]
+        self._turns = [event for index in turns_in(events) if isinstance(event := events[index], Replied)]
         self._briefed = next(event for event in events if isinstance(event, Briefed))
         self._messages = messages_of(events)
-        self._answers: dict[tuple[int, str], deque[Replied]] = defaultdict(deque)
-        step, starts = 0, set(turns)
-        for index, (event, following) in enumerate(pairwise(events)):
-            step += index in starts
-            if isinstance(event, Asked) and isinstance(following, Replied):
-                self._answers[step, digest(event.question)].append(following)
+        self._answers = _answers_in(events)
         # The replies given back so far, and the messages that are known to be as they were.
         self.taken = self._checked = 0
         self._over = length == 0
@@ -49,7 +45,7 @@ class Prefix:
         if self._over:
             return None
         if request.question is not None:
-            return self._answer(request.question)
+            return self._answer(request.question, request.messages)
         self._check(request)
         if self.taken == self.length:
             self._over = True
@@ -57,8 +53,10 @@ class Prefix:
         self.taken += 1
         return self._turns[self.taken - 1]
 
-    def _answer(self, question: Question) -> Replied:
-        if not (answers := self._answers[self.taken, digest(question)]):
+    def _answer(self, question: Question, messages: Sequence[Message]) -> Replied:
+        # Between the request and the question. A call that is still open has neither a result nor a note.
+        seen = sum(not isinstance(m, ToolMessage) or bool(m.result or m.notes) for m in messages[1:-1])
+        if not (answers := self._answers[seen, digest(question)]):
             how = "the harness asks a side question there that the parent never answered"
             raise PrefixDiffers(max(1, self.taken), how)
         return answers.popleft()
@@ -96,3 +94,15 @@ class Prefix:
         if not self._graft:
             raise PrefixDiffers(max(1, self.taken), how, graftable=True)
         self.grafted = True
+
+
+def _answers_in(events: Sequence[Event]) -> dict[tuple[int, str], deque[Replied]]:
+    """The answers to side questions, by how many messages each had seen and by its question."""
+    answers: dict[tuple[int, str], deque[Replied]] = defaultdict(deque)
+    seen = 0
+    for before, event in pairwise(events):
+        if not isinstance(before, Asked):
+            seen += message_of(event) is not None
+        elif isinstance(event, Replied):
+            answers[seen, digest(before.question)].append(event)
+    return answers

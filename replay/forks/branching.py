@@ -22,11 +22,11 @@ from herakit.environments.cases import SimulatedWorld
 from herakit.environments.live import require_tools
 from herakit.environments.pairs import Pair
 from herakit.environments.simulation import Simulation, View
-from herakit.replay.continuation import Continuation
+from herakit.replay.forks.continuation import Continuation
+from herakit.replay.forks.prefix import Prefix, PrefixDiffers
+from herakit.replay.forks.user_patch import UserPatch, patched_view
 from herakit.replay.lookup import LoggedEpisode
-from herakit.replay.prefix import Prefix, PrefixDiffers
 from herakit.replay.steps import steps_of
-from herakit.replay.user_patch import UserPatch, patched_view
 
 NOT_JUDGED = Verdict(False, reasons=("no certificate covers a user's patch",), judged=False)
 
@@ -114,9 +114,8 @@ class Branch:
         self, spec: EpisodeSpec, prefix: Prefix, rest: Replies, journal: Journal, simulated: Model | None
     ) -> None:
         assert spec.fork is not None
-        await (
-            anyio.lowlevel.checkpoint()
-        )  # nothing else in the kept steps waits, and Ctrl+C acts only at a wait
+        # Nothing else in the kept steps waits, and Ctrl+C acts only at a wait.
+        await anyio.lowlevel.checkpoint()
         end = None if self.repeats_parent else self.steps[self._kept].first
         known = self.parent.events[:end] if self._same_world else []
         world = _ForkedWorld(self._pair, self.side, self.parent.pair.unknowable, self.view, self.patch, known)

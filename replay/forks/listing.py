@@ -57,7 +57,7 @@ def fork_info(log: LogReader, spec: EpisodeSpec) -> ForkInfo:
     )
 
 
-def spec_of(log: LogReader, episode: str) -> EpisodeSpec:
+def _spec_of(log: LogReader, episode: str) -> EpisodeSpec:
     first = next((log.entry(row).event for row in log.rows(episode)), None)
     if not isinstance(first, Started):
         raise LogDamaged(log.path, f"the episode {episode} has no start")
@@ -66,7 +66,7 @@ def spec_of(log: LogReader, episode: str) -> EpisodeSpec:
 
 def _forks(log: LogReader, episode: str) -> Iterator[ForkInfo]:
     for stream in log.streams(fork_prefix(episode)):
-        spec = spec_of(log, stream)
+        spec = _spec_of(log, stream)
         # The prefix is short, so that two parents can share one.
         if spec.fork and spec.fork.parent == episode:
             yield fork_info(log, spec)

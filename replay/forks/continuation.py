@@ -13,7 +13,7 @@ from herakit.engine.plans import Fork
 from herakit.engine.protocols import Model
 from herakit.engine.values import digest
 from herakit.replay.alignment import intent
-from herakit.replay.prefix import Prefix
+from herakit.replay.forks.prefix import Prefix
 
 # How many simulated agents are tried for one that would have taken the kept steps.
 MAX_CANDIDATES = 200

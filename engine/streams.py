@@ -1,0 +1,19 @@
+"""The kinds of stream in a log. The first letter of a stream's name is its kind."""
+
+EPISODE = "e"
+FORK = "f"
+RUN = "r"
+EVOLUTION = "v"
+CONSULTATION = "c"
+SESSION = "g"
+TICKET = "p"
+# No run counts such a stream.
+SET_ASIDE = "x"
+
+# The kinds that can hold an episode's events.
+EPISODIC = (EPISODE, FORK, SET_ASIDE)
+
+
+def kind_of(given: str) -> str:
+    """The letter that an id starts with, as a user typed it."""
+    return given.strip()[:1].lower()

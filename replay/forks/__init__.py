@@ -1,0 +1,1 @@
+"""Going on from a step of a logged episode, with something changed."""
