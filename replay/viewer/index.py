@@ -45,7 +45,7 @@ class Index:
         self._stale: dict[str, RunRecord] = {}
         self._revision, self._scored_again_after = 0, 0.0
         with log.pinned():
-            self._position = log.position()
+            self._position = self._opened_at = log.position()
             first = sorted(log.beginnings("", "e") + log.beginnings("f", _AFTER_ALL))
         self._take(first)
 
@@ -56,7 +56,9 @@ class Index:
 
     @property
     def all_read(self) -> bool:
-        return not self._unread
+        """Of the runs that it found at the start. One that begins later does not take the flags away."""
+        oldest = next(iter(self._unread), None)
+        return oldest is None or self._begun[oldest] > self._opened_at
 
     def catch_up(self) -> None:
         while marks := self.log.added_since(self._position, MARKS_AT_ONCE):

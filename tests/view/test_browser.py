@@ -190,8 +190,8 @@ def test_a_run_is_followed_without_moving_focus_or_scroll(tab, expect):
         expect(page.get_by_label("Domain")).to_have_value("weather")
         expect(first.locator("#runs .name")).to_have_text(["base on weather", "base on train"])
         expect(first.locator(":focus")).to_have_text("base on train")
-        followed = page.locator("#page").inner_text()
-        assert followed == tab(viewer, f"/runs/{run}").locator("#page").inner_text()
+        reloaded = tab(viewer, f"/runs/{run}").locator("#page").inner_text()
+        expect(page.locator("#page")).to_have_text(reloaded, use_inner_text=True)
     expect(page.locator("#live")).to_have_text("offline")
 
 

@@ -112,7 +112,7 @@ async def test_a_side_is_flagged_from_the_second_agent_that_fails_until_one_pass
         assert "toy/one/m" in viewer.page(f"{page}?outcome=flagged").text
         assert "All 2 agents that tried the act side" in viewer.page(f"{page}/pairs/toy/one/m").text
         await toy.run(model("c", toy.DONE))
-        viewer.once(page, lambda text: "⚑" not in text and "flagged once" not in text)
+        viewer.once(page, lambda text: "⚑" not in text)
 
 
 async def test_a_large_run_is_read_in_slices_and_shown_in_pages(monkeypatch):
