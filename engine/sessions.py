@@ -1,22 +1,24 @@
 """A session: a stream of calls to real tools. It has no pair and no verdict, and is never resumed."""
 
+import os
 import secrets
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import msgspec
 
 from herakit.engine.errors import LogError
 from herakit.engine.events import Event, Recorded
+from herakit.engine.files import check_version
+from herakit.engine.keys import Redactor, keys_in
 from herakit.engine.log.journal import Journal, Sink
 from herakit.engine.log.reader import LogReader
 from herakit.engine.log.sharing import SharedLog
 from herakit.engine.messages import Call
-from herakit.engine.models.credentials import Redactor
 from herakit.engine.plans import ID_LENGTH
 from herakit.engine.protocols import Stored
 from herakit.engine.values import Blob, Record
@@ -25,12 +27,14 @@ from herakit.engine.version import VERSION
 PREFIX = "g"
 FORMAT = 1
 
+# proxy: `herakit guard`. solve: `herakit.solve`. loop: `herakit.guard`.
+Kind: TypeAlias = Literal["proxy", "solve", "loop"]
+
 
 class Opened(msgspec.Struct, frozen=True):
     """The data of a session's first event."""
 
-    # proxy: `herakit guard`. solve: `herakit.solve`. loop: `herakit.guard`.
-    kind: Literal["proxy", "solve", "loop"]
+    kind: Kind
     # The server or the model.
     name: str
     harness: str
@@ -39,21 +43,20 @@ class Opened(msgspec.Struct, frozen=True):
     format: int = FORMAT
 
 
-class Session(Journal):
-    """A journal that hides keys."""
+class SessionJournal(Journal):
+    """Writes a session, without its keys."""
 
-    def __init__(self, sink: Sink | None, keys: Iterable[str]) -> None:
+    def __init__(self, sink: Sink | None, redactor: Redactor) -> None:
         super().__init__(PREFIX + secrets.token_hex(ID_LENGTH // 2), sink)
-        self.redactor = Redactor(keys)
+        self._redactor = redactor
         # What the last event says.
         self.ending: Record = {}
 
     def record(self, event: Event, *, latency: float | None = None) -> None:
-        super().record(self.redactor.within(event), latency=latency)
+        super().record(self._redactor.record(event), latency=latency)
 
     def keep(self, value: object) -> str:
-        plain = value if isinstance(value, Blob) else self.redactor.within(msgspec.to_builtins(value))
-        return super().keep(plain)
+        return super().keep(value if isinstance(value, Blob) else self._redactor.record(value))
 
     async def announce(self, commit: Call) -> None:
         """Put a commit on disk before it runs. If this raises, it must not."""
@@ -73,23 +76,23 @@ class Session(Journal):
 
 @asynccontextmanager
 async def open_session(
-    log: Path | None,
-    kind: Literal["proxy", "solve", "loop"],
-    name: str,
-    harness: Stored,
-    keys: Iterable[str],
-) -> AsyncIterator[Session]:
-    """Raises LogError before anything has run if the log cannot be written."""
+    log: Path | None, kind: Kind, name: str, harness: Stored, command: Sequence[str] = ()
+) -> AsyncIterator[SessionJournal]:
+    """Raises LogError before anything has run if the log cannot be written.
+
+    The keys to hide are those in this process's variables and in a server's `command`.
+    """
+    redactor = Redactor(keys_in(os.environ, command))
     sink = None if log is None else SharedLog(log)
-    session = Session(sink, keys)
+    journal = SessionJournal(sink, redactor)
     try:
-        session.record(Recorded("opened", Opened(kind, name, session.keep(harness.content), harness.name)))
-        await session.flush()
+        journal.record(Recorded("opened", Opened(kind, name, journal.keep(harness.content), harness.name)))
+        await journal.flush()
         try:
-            yield session
+            yield journal
         finally:
-            session.record(Recorded("closed", session.ending))
-            await session.try_flush()
+            journal.record(Recorded("closed", journal.ending))
+            await journal.try_flush()
     finally:
         if sink is not None:
             sink.close()
@@ -115,6 +118,7 @@ def summarize(log: LogReader, session: str) -> Summary:
     for row in log.rows(session):
         event = log.entry(row).event
         if row.seq == 0 and isinstance(event, Recorded):
+            check_version(event.data.get("format"), FORMAT, f"The session {session} in {log.path}")
             opened, started = msgspec.convert(event.data, Opened), datetime.fromtimestamp(row.at, UTC)
         counts[event.step if isinstance(event, Recorded) else event.type] += 1
     return Summary(

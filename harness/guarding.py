@@ -13,7 +13,7 @@ from herakit.engine.errors import LogError
 from herakit.engine.messages import Call, Note, Result, ToolKind, ToolMessage, ToolSpec
 from herakit.engine.protocols import Ask, Brief, Harness
 from herakit.engine.report import SUBMIT, Report
-from herakit.engine.sessions import Session
+from herakit.engine.sessions import SessionJournal
 from herakit.engine.values import canonical, freeze
 from herakit.harness.restriction import Unanswered, without_submit
 
@@ -22,7 +22,9 @@ MAX_CALLS = 1000
 MAX_BYTES = 4 << 20
 IDLE_SECONDS = 3600.0
 
-CUT_SHORT = Unanswered("The call was cut short, and may or may not have taken effect.", "unavailable")
+# What is said of a commit that failed without a refusal, so that it is not simply made again.
+IN_DOUBT = "It may or may not have taken effect."
+CUT_SHORT = Unanswered(f"The call was cut short. {IN_DOUBT}", "unavailable")
 FORGOTTEN = Note("other", "The checks have started afresh: earlier results and permits no longer count.")
 
 Run: TypeAlias = Callable[[Call], Awaitable[Result]]
@@ -31,8 +33,8 @@ Run: TypeAlias = Callable[[Call], Awaitable[Result]]
 class Guarding:
     """Lookups overlap. Commits and the harness's own tools take turns, in the order in which they came."""
 
-    def __init__(self, harness: Harness, brief: Brief, ask: Ask, session: Session) -> None:
-        self._harness, self._brief, self._ask, self._session = harness, brief, ask, session
+    def __init__(self, harness: Harness, brief: Brief, ask: Ask, journal: SessionJournal) -> None:
+        self._harness, self._brief, self._ask, self._journal = harness, brief, ask, journal
         # Held from a commit's review until its result is observed, which is what spends its permit.
         self._turn = anyio.Lock()
         # Hooks are written for one call at a time.
@@ -49,8 +51,8 @@ class Guarding:
         composed = without_submit(await self._hooks.compose())
         self.instructions = "\n\n".join(filter(None, (self._brief.instructions, composed)))
         shown = (self.instructions, self._brief.request, self.tools)
-        self._session.record(events.Briefed(*map(self._session.keep, shown)))
-        await self._session.try_flush()
+        self._journal.record(events.Briefed(*map(self._journal.keep, shown)))
+        await self._journal.try_flush()
 
     def close(self) -> None:
         if self._unsettled is not None:
@@ -85,7 +87,7 @@ class Guarding:
                     answer = await self._in_turn(call, run)
         except LogError as error:
             return ToolMessage(call, None, (Note("hook-failed", f"It cannot be logged. {error}"),))
-        await self._session.try_flush()
+        await self._journal.try_flush()
         return answer
 
     async def review_report(self, report: Report) -> Note | None:
@@ -95,14 +97,14 @@ class Guarding:
             note = None if self._report_sent_back else await self._hooks.review_report(report)
         self._report_sent_back = note is not None
         call = Call(SUBMIT, msgspec.to_builtins(report))
-        self._session.record(events.SentBack(call, note) if note else events.Reported(report))
-        await self._session.try_flush()
+        self._journal.record(events.SentBack(call, note) if note else events.Reported(report))
+        await self._journal.try_flush()
         return note
 
     async def _look_up(self, call: Call, run: Run) -> ToolMessage | None:
         """None if the tool stopped being a lookup while the call waited."""
         # Nothing runs while the log is behind, or its queue would grow without end.
-        await self._session.flush()
+        await self._journal.flush()
         async with self._hooks_in_use:
             if self.kind_of(call.name) != "lookup":
                 return None
@@ -111,7 +113,7 @@ class Guarding:
         return await self._observe(call, await run(call))
 
     async def _in_turn(self, call: Call, run: Run) -> ToolMessage:
-        await self._session.flush()
+        await self._journal.flush()
         async with self._hooks_in_use:
             await self._settle()
             kind = self.kind_of(call.name)
@@ -123,7 +125,7 @@ class Guarding:
                 return self._told(call, *await self._hooks.use_tool(call))
             if objection := await self._review(call):
                 return objection
-        await self._session.announce(call)
+        await self._journal.announce(call)
         self._unsettled = call
         return await self._observe(call, await run(call))
 
@@ -132,7 +134,7 @@ class Guarding:
         note = await self._hooks.review_call(call)
         if note is None:
             return None
-        self._session.record(events.SentBack(call, note))
+        self._journal.record(events.SentBack(call, note))
         return ToolMessage(call, None, (*self._notice(), note))
 
     async def _observe(self, call: Call, result: Result) -> ToolMessage:
@@ -158,7 +160,7 @@ class Guarding:
 
     def _told(self, call: Call, result: Result, notes: tuple[Note, ...]) -> ToolMessage:
         notes = (*self._notice(), *notes)
-        self._session.record(events.Observed(call, result, notes))
+        self._journal.record(events.Observed(call, result, notes))
         return ToolMessage(call, result, notes)
 
     def _notice(self) -> tuple[Note, ...]:
@@ -184,7 +186,7 @@ class Guarding:
         self._hooks = self._harness.begin(self._brief, self._ask)
         self._forgot |= self._calls > 0
         self._calls = self._bytes = self._latest_bytes = 0
-        self._session.record(events.Recorded("afresh", reason))
+        self._journal.record(events.Recorded("afresh", reason))
         await self.open()
 
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from herakit.engine.errors import InputError, suggest
 from herakit.engine.mcp.proxy import Forward
-from herakit.engine.mcp.translating import result_of, spec_of
+from herakit.engine.mcp.translating import answer_of, result_of, spec_of, tool_of
 from herakit.engine.mcp.upstream import Upstream, UpstreamError
 from herakit.engine.messages import Call, Result, ToolMessage, ToolSpec
-from herakit.harness.guarding import Guarding
+from herakit.harness.guarding import IN_DOUBT, Guarding
 from herakit.harness.restriction import Unanswered
 
 
@@ -54,15 +54,7 @@ class GuardedTools:
 
     async def list_tools(self, tools: list[types.Tool]) -> list[types.Tool]:
         await self._guarding.retool(self._marks.specs(tools))
-        own = [tool for tool in self._guarding.tools if tool.kind == "harness"]
-        # They change nothing, and a client that knows so does not ask its user about each call.
-        harmless = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-        return tools + [
-            types.Tool(
-                name=t.name, description=t.description, input_schema=t.parameters, annotations=harmless
-            )
-            for t in own
-        ]
+        return tools + [tool_of(tool) for tool in self._guarding.tools if tool.kind == "harness"]
 
     async def call_tool(self, call: Call, forward: Forward) -> types.CallToolResult:
         async with self._listing:
@@ -76,14 +68,12 @@ class GuardedTools:
             except MCPError as error:
                 answers.append(error)
             except UpstreamError as error:
-                return Unanswered(str(error), "unavailable")
+                commit = self._guarding.kind_of(call.name) == "commit"
+                return Unanswered(f"{error} {IN_DOUBT}" if commit else str(error), "unavailable")
             return result_of(answers[0])
 
         message = await self._guarding.call(call, run)
-        if not answers:
-            failed = message.result is None or message.result.error is not None
-            return types.CallToolResult(content=[types.TextContent(text=message.text)], is_error=failed)
-        return _with_notes(answers[0], message)
+        return _with_notes(answers[0], message) if answers else answer_of(message)
 
     async def _hear(self, notification: types.ServerNotification) -> None:
         self._stale |= isinstance(notification, types.ToolListChangedNotification)

@@ -19,7 +19,7 @@ from herakit.replay.scores import tally
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Findings:
     result: RunResult
     # Episodes that an earlier invocation scored.
     reused: int
@@ -41,11 +41,11 @@ class Examination:
 
     async def run(
         self, agent: Agent, log: Path, concurrency: int, progress: Progress | None = None
-    ) -> Outcome:
+    ) -> Findings:
         async with open_harness(self.harness) as harness, open_log(log) as opened:
             require_tools_for(self.plan, self.cases, opened.reader)
             run = OutsideRun(opened, self.plan, self.cases, agent, harness)
             await run.run(concurrency, progress)
             result = summarize(opened.reader, tally(opened.reader, self.plan))
         # Even with no episode scored, what the agent spent is unknown rather than nothing.
-        return Outcome(msgspec.structs.replace(result, tokens=None), run.reused, run.cautions)
+        return Findings(msgspec.structs.replace(result, tokens=None), run.reused, run.cautions)

@@ -9,7 +9,6 @@ from herakit.engine.mcp.offering import NAME, Offer
 from herakit.engine.mcp.relayed import through_relay
 from herakit.engine.outside.command import AgentCommand
 from herakit.engine.outside.process import run_to_end
-from herakit.engine.outside.redaction import own_secrets, tail
 from herakit.engine.outside.seat import Seat
 from herakit.engine.values import Record, to_text
 
@@ -34,7 +33,7 @@ async def launch(command: AgentCommand, seat: Seat) -> None:
             finally:
                 # Without what differs from one episode to the next, equal errors are counted together.
                 printed = output.decode(errors="replace").replace(url, "{url}").replace(scratch, "...")
-                end = tail(printed, own_secrets(command.words))
+                end = seat.quote(printed)
                 seat.last_words = f"Its output ended: {end}" if end else "It printed nothing."
     if code:
         ending = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"

@@ -54,19 +54,19 @@ class _Input(anyio.AsyncFile[str]):
 
 
 @asynccontextmanager
-async def on_loopback(server: Server[Any], *, port: int = 0, sessions: bool = False) -> AsyncIterator[str]:
+async def on_loopback(server: Server[Any], *, port: int = 0) -> AsyncIterator[str]:
     """Serve Streamable HTTP for the length of the block, and give the URL. Port 0 is any free one.
 
     The path is unguessable, which keeps out the machine's other users. The Host and Origin checks keep out
-    web pages. Only with `sessions` can the server send anything but answers.
+    web pages. The server can send nothing but answers.
     """
     with _bound(port) as listener, ungrouped():
         port, path = listener.getsockname()[1], f"/{secrets.token_hex(16)}/mcp"
         hosts = [f"{HOST}:{port}", f"localhost:{port}"]
         app = server.streamable_http_app(
             streamable_http_path=path,
-            json_response=not sessions,
-            stateless_http=not sessions,
+            json_response=True,
+            stateless_http=True,
             transport_security=TransportSecuritySettings(
                 allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts]
             ),

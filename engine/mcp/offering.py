@@ -5,7 +5,7 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 
-from herakit.engine.messages import ToolSpec
+from herakit.engine.mcp.translating import answer_of, tool_of
 from herakit.engine.outside.seat import Seat
 
 # Models are shown the server's name, so it does not say that this is a test.
@@ -32,13 +32,11 @@ class Offer:
 
     async def _list_tools(self, _context: object, _params: object) -> types.ListToolsResult:
         self.visited = True
-        return types.ListToolsResult(tools=[_tool(spec) for spec in self._seat.tools])
+        return types.ListToolsResult(tools=list(map(tool_of, self._seat.tools)))
 
     async def _call_tool(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         self.visited = True
-        message = await self._seat.call(params.name, params.arguments or {})
-        failed = message.result is None or message.result.error is not None
-        return types.CallToolResult(content=[types.TextContent(text=message.text)], is_error=failed)
+        return answer_of(await self._seat.call(params.name, params.arguments or {}))
 
     async def _list_prompts(self, _context: object, _params: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(
@@ -52,12 +50,3 @@ class Offer:
             raise MCPError(types.INVALID_PARAMS, f"The only prompt is `{NAME}`.")
         content = types.TextContent(text=self._seat.prompt)
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
-
-
-def _tool(spec: ToolSpec) -> types.Tool:
-    return types.Tool(
-        name=spec.name,
-        description=spec.description,
-        input_schema=spec.parameters,
-        annotations=types.ToolAnnotations(read_only_hint=spec.kind != "commit"),
-    )

@@ -54,6 +54,8 @@ class Proxy(Server[Any]):
         self._offered = upstream.session.server_capabilities or types.ServerCapabilities()
         self._bus = InMemorySubscriptionBus()
         self._client: ServerSession | None = None
+        # Tool calls that have no answer yet.
+        self.calls_open = 0
         super().__init__(
             info.name,
             version=info.version,
@@ -88,12 +90,15 @@ class Proxy(Server[Any]):
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         call = Call(params.name, params.arguments or {})
+        self.calls_open += 1
         try:
             return await self._interceptor.call_tool(
                 call, lambda: self._upstream.call_tool(call, context.session.report_progress)
             )
         except UpstreamError as error:
             return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+        finally:
+            self.calls_open -= 1
 
     async def _pass_on(self, context: Context, _params: object) -> BaseModel:
         # `_meta` describes the connection with the client, whose version of the protocol may be another.

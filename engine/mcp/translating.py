@@ -1,11 +1,11 @@
-"""MCP's tools and results as the engine's."""
+"""Between MCP's tools and results and the engine's."""
 
 from contextlib import suppress
 
 import msgspec
 from mcp import MCPError, types
 
-from herakit.engine.messages import Result, ToolSpec
+from herakit.engine.messages import Result, ToolMessage, ToolSpec
 from herakit.engine.values import Json, freeze, same
 
 
@@ -13,6 +13,19 @@ def spec_of(tool: types.Tool) -> ToolSpec:
     """A tool is a commit unless its server marks it read-only."""
     read_only = tool.annotations is not None and tool.annotations.read_only_hint is True
     return ToolSpec(tool.name, tool.description or "", tool.input_schema, "lookup" if read_only else "commit")
+
+
+def tool_of(spec: ToolSpec) -> types.Tool:
+    # A client that knows a tool to be harmless does not ask its user about each call.
+    hints = types.ToolAnnotations(read_only_hint=spec.kind != "commit")
+    return types.Tool(
+        name=spec.name, description=spec.description, input_schema=spec.parameters, annotations=hints
+    )
+
+
+def answer_of(message: ToolMessage) -> types.CallToolResult:
+    failed = message.result is None or message.result.error is not None
+    return types.CallToolResult(content=[types.TextContent(text=message.text)], is_error=failed)
 
 
 def result_of(answer: types.CallToolResult | MCPError) -> Result:

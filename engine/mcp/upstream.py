@@ -30,10 +30,6 @@ class UpstreamError(EpisodeError):
     """The server gave no usable answer, so whether a call took effect is unknown."""
 
 
-class UpstreamGone(UpstreamError):
-    """The server has exited. No later call can succeed."""
-
-
 class Upstream:
     """A running server. An error that the server itself answers with is raised as the SDK's MCPError."""
 
@@ -42,6 +38,7 @@ class Upstream:
         self.program = program
         self.session = ClientSession(*streams, message_handler=self._notified)
         self.listeners: list[Listener] = []
+        # Whether it has exited, so that no later call can succeed.
         self.gone = False
         self.patience = patience
 
@@ -88,7 +85,7 @@ class Upstream:
             return await self.session.send_request(request, form, self.patience, progress_callback=progress)
         except ConnectionClosedError:
             self.gone = True
-            raise UpstreamGone(f"{server} has exited, and did not answer {method}.") from None
+            raise UpstreamError(f"{server} has exited, and did not answer {method}.") from None
         except RequestTimeoutError:
             raise UpstreamError(
                 f"{server} timed out: no answer to {method} in {self.patience:g} s."

@@ -1,9 +1,12 @@
 """What makes an outside agent the same agent, so that a run resumes and an edit meets no stale verdict."""
 
+import dis
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from enum import Enum
+from pathlib import PurePath
 from types import CodeType, FunctionType
 
 from herakit.engine.errors import InputError
@@ -24,46 +27,69 @@ def agent_info(name: str, seconds: float, content: object = None) -> ModelInfo:
 
 
 def function_hash(function: object) -> str:
-    """Its code, with the texts that it names and the functions of its own module that it calls.
+    """Its code, with the constants that it names and the functions of its own module that it calls.
 
-    Numbers and containers that it names are left out: they are often counters, which would never match again.
+    Lists, dicts and variables that it assigns to are left out: they are often tallies, and never match again.
     """
-    return digest(list(_parts(function, None, set())))
+    walk = _Walk()
+    walk.enter(function)
+    constants = [text for name, text in walk.constants if name not in walk.assigned]
+    return digest(walk.code, constants)
 
 
-def _parts(value: object, module: object, seen: set[int]) -> Iterator[str]:
-    if isinstance(value, str):
-        yield ascii(value)
-    elif isinstance(value, functools.partial):
-        yield from _parts(value.func, module, seen)
-        yield from _given((*value.args, *value.keywords.values()))
-    elif inspect.ismethod(value):
-        yield from _parts(value.__func__, module, seen)
-        yield from _given(
-            tuple(v for v in getattr(value.__self__, "__dict__", {}).values() if isinstance(v, str))
-        )
-    elif isinstance(value, FunctionType):
-        if id(value) not in seen and module in (None, value.__module__):
-            seen.add(id(value))
-            yield from _function_parts(value, seen)
-    elif module is None and callable(value) and inspect.ismethod(value.__call__):
-        yield from _parts(value.__call__, None, seen)
+class _Walk:
+    def __init__(self) -> None:
+        self.code: list[str] = []
+        self.constants: list[tuple[str, str]] = []
+        self.assigned: set[str] = set()
+        self._seen: set[int] = set()
+
+    def enter(self, value: object, module: str | None = None) -> None:
+        """`module` is that of the function which named the value, if any did."""
+        if isinstance(value, functools.partial):
+            self.enter(value.func, module)
+            self._take([*(("", given) for given in value.args), *value.keywords.items()])
+        elif inspect.ismethod(value):
+            self.enter(value.__func__, module)
+            # An object's numbers may be tallies of methods that are not read here.
+            attributes = getattr(value.__self__, "__dict__", {}).items()
+            self._take((name, text) for name, text in attributes if isinstance(text, str))
+        elif isinstance(value, FunctionType):
+            if id(value) not in self._seen and module in (None, value.__module__):
+                self._seen.add(id(value))
+                self._read(value)
+        elif module is None and callable(value) and inspect.ismethod(value.__call__):
+            self.enter(value.__call__)
+
+    def _read(self, function: FunctionType) -> None:
+        named: list[tuple[str, object]] = []
+        free = function.__code__.co_freevars
+        for code in _nested(function.__code__):
+            self.code.append(code.co_code.hex() + ascii(code.co_names))
+            # A set's order differs from process to process.
+            literals = (c for c in code.co_consts if not isinstance(c, CodeType))
+            self.code += (ascii(sorted(map(ascii, c)) if isinstance(c, frozenset) else c) for c in literals)
+            for step in dis.get_instructions(code):
+                if step.opname == "LOAD_GLOBAL":
+                    named.append((step.argval, function.__globals__.get(step.argval)))
+                elif step.opname == "STORE_GLOBAL" or (step.opname == "STORE_DEREF" and step.argval in free):
+                    self.assigned.add(step.argval)
+        for name, cell in zip(free, function.__closure__ or (), strict=True):
+            with suppress(ValueError):  # a variable that has no value yet
+                named.append((name, cell.cell_contents))
+        defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
+        self._take([*named, *(("", default) for default in defaults)])
+        for _, value in named:
+            self.enter(value, function.__module__)
+
+    def _take(self, named: Iterable[tuple[str, object]]) -> None:
+        self.constants += ((name, f"{name}={value!a}") for name, value in named if _is_constant(value))
 
 
-def _function_parts(function: FunctionType, seen: set[int]) -> Iterator[str]:
-    named: list[object] = []
-    for code in _nested(function.__code__):
-        yield code.co_code.hex() + ascii(code.co_names)
-        # A set's order differs from process to process.
-        constants = (c for c in code.co_consts if not isinstance(c, CodeType))
-        yield from (ascii(sorted(map(ascii, c)) if isinstance(c, frozenset) else c) for c in constants)
-        named += (function.__globals__.get(name) for name in code.co_names)
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # a variable that has no value yet
-            named.append(cell.cell_contents)
-    yield from _given((*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()))
-    for value in named:
-        yield from _parts(value, function.__module__, seen)
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, str | int | float | PurePath | Enum)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -71,7 +97,3 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _nested(constant)
-
-
-def _given(values: tuple[object, ...]) -> Iterator[str]:
-    return (ascii(value) for value in values if isinstance(value, str | int | float))

@@ -15,6 +15,7 @@ from herakit.engine.outside.transcript import Transcript
 from herakit.engine.plans import EpisodeSpec, RunPlan
 from herakit.engine.protocols import Case, Harness
 from herakit.engine.rollouts import Progress, register
+from herakit.engine.wording import counted
 
 # An agent that fails this often in a row is broken, or its provider is down.
 MAX_ERRORS_IN_A_ROW = 5
@@ -52,16 +53,19 @@ class OutsideRun:
         self._refusal: InputError | None = None
         # Episodes that an earlier invocation scored.
         self.reused = 0
-        self._timed_out = self._asked = 0
+        self._timed_out = self._did_nothing = self._asked = 0
         self._gave_up = False
 
     @property
     def cautions(self) -> list[str]:
         """What the scores alone do not say."""
+        late, idle, asked = (counted(n, "episode") for n in (self._timed_out, self._did_nothing, self._asked))
         said = {
-            f"{self._timed_out:,} episodes reached the time limit, and score 0.": self._timed_out,
-            f"The harness asked side questions in {self._asked:,} episodes. An outside agent lends no model to "
-            "answer them, so those checks had no effect.": self._asked,
+            f"{late} reached the time limit, which scores 0.": self._timed_out,
+            f"The agent ended {idle} without any call, which scores 0. If its model was down, have it fail "
+            "instead, and give it a new name.": self._did_nothing,
+            f"The harness asked side questions in {asked}. An outside agent lends no model to answer them, so "
+            "those checks had no effect.": self._asked,
             f"Stopped after {MAX_ERRORS_IN_A_ROW} episodes in a row had errors.": self._gave_up,
         }
         return [text for text, applies in said.items() if applies]
@@ -103,6 +107,7 @@ class OutsideRun:
         sitting = Sitting(spec, self._agent)
         await sitting.run(self._cases[spec.pair].world(spec.side), self._harness, self._save)
         self._timed_out += sitting.timed_out
+        self._did_nothing += sitting.did_nothing
         self._asked += sitting.was_asked
 
     async def _save(self, transcript: Transcript) -> None:

@@ -9,14 +9,17 @@ import msgspec
 from herakit.engine.conversation import message_of
 from herakit.engine.episode import MAX_CALLS_PER_REPLY
 from herakit.engine.events import Replied, Reported
+from herakit.engine.keys import Redactor
 from herakit.engine.log.journal import Journal
 from herakit.engine.messages import Call, Reply, Request, Result, ToolMessage, ToolSpec, UserMessage
-from herakit.engine.models.credentials import Redactor
 from herakit.engine.outside.transcript import Transcript
 from herakit.engine.plans import ModelInfo
 from herakit.engine.values import Json, freeze
+from herakit.engine.wording import legible
 
 MAX_ARGUMENT_BYTES = 1 << 20
+MAX_UNREAD = 2000
+MAX_QUOTED = 800
 
 # The same words on every side, whatever the verdict or the error.
 RECEIVED = Result("Your report was received. The task is over: make no further call.")
@@ -72,6 +75,11 @@ class Seat:
         await pending.answered.wait()
         return pending.answer or ToolMessage(pending.call, OVER)
 
+    def quote(self, text: str) -> str:
+        """The end of the agent's own words, as one line. Keys go first: a cut could leave half of one."""
+        clean = " ".join(self._redactor.message(legible(text)).split())
+        return clean if len(clean) <= MAX_QUOTED else f"...{clean[-MAX_QUOTED:]}"
+
     def leave(self, why: str | Exception) -> None:
         """Once the calls that were made have run, a text ends the episode unreported, and an error unscored."""
         self._parting = why
@@ -80,9 +88,8 @@ class Seat:
     async def get(self, key: str, request: Request, journal: Journal) -> Replied:
         # A side question is for a model, and there is none. An empty reply is "no answer" to a harness.
         reply = Reply() if request.question else await self._next_turn(request)
-        replied = Replied(
-            key, self._redactor.reply(msgspec.structs.replace(reply, served_by=self.model.name))
-        )
+        reply = msgspec.structs.replace(self._redactor.reply(reply, told=request), served_by=self.model.name)
+        replied = Replied(key, reply)
         journal.record(replied)
         return replied
 
@@ -129,7 +136,7 @@ class Seat:
 
 
 def _read_call(name: str, arguments: object, call_id: str) -> Call:
-    name = _storable(name)
+    name = legible(name[:MAX_UNREAD])
     try:
         text = arguments if isinstance(arguments, str) else msgspec.json.encode(freeze(arguments))
         read: Json = freeze(msgspec.json.decode(text or "{}")) if len(text) <= MAX_ARGUMENT_BYTES else None
@@ -137,8 +144,6 @@ def _read_call(name: str, arguments: object, call_id: str) -> Call:
         read = None
     if isinstance(read, dict):
         return Call(name, read, call_id)
-    return Call(name, {}, call_id, _storable(arguments) if isinstance(arguments, str) else "(not JSON)")
-
-
-def _storable(text: str) -> str:
-    return text[:2000].encode(errors="backslashreplace").decode()
+    return Call(
+        name, {}, call_id, legible(arguments[:MAX_UNREAD]) if isinstance(arguments, str) else "(not JSON)"
+    )

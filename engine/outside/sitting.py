@@ -1,5 +1,6 @@
 """One outside agent in one episode, from its start to the verdict in the log."""
 
+import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -10,7 +11,7 @@ from herakit.engine.episode import Episode
 from herakit.engine.errors import EpisodeError
 from herakit.engine.events import Asked
 from herakit.engine.groups import ungrouped
-from herakit.engine.outside.redaction import own_secrets
+from herakit.engine.keys import Redactor, keys_in
 from herakit.engine.outside.seat import Seat
 from herakit.engine.outside.transcript import Transcript
 from herakit.engine.plans import EpisodeSpec, ModelInfo
@@ -32,15 +33,19 @@ class Agent:
     seconds: float
     # Whether it is left to end by itself, however long after its episode.
     lingers: bool = False
+    # The words that start it, which may hold keys.
+    command: tuple[str, ...] = ()
 
 
 class Sitting:
     def __init__(self, spec: EpisodeSpec, agent: Agent) -> None:
         self._spec, self._agent = spec, agent
         self.transcript = Transcript(spec.id)
-        self._seat = Seat(agent.info, self.transcript, own_secrets())
+        self._seat = Seat(agent.info, self.transcript, Redactor(keys_in(os.environ, agent.command)))
         self._playing = anyio.CancelScope()
         self.timed_out = False
+        # Whether it ended by itself before its first call.
+        self.did_nothing = False
         # What the agent's side raised, as opposed to the world or the harness.
         self.agent_error: Exception | None = None
 
@@ -86,6 +91,7 @@ class Sitting:
     def _parting(self) -> str | Exception:
         seat, limit = self._seat, f"its time limit of {self._agent.seconds:g} seconds"
         if anyio.current_time() < seat.deadline:
+            self.did_nothing = not seat.calls
             return self.agent_error or f"The agent ended without a report. {seat.last_words}".strip()
         if not seat.calls:
             return EpisodeError(f"The agent made no call within {limit}. {seat.last_words}".strip())

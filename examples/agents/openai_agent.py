@@ -37,7 +37,8 @@ async def main(model: str, stdio: bool) -> None:
         agent = Agent(
             name="assistant",
             instructions=os.environ["HERAKIT_INSTRUCTIONS"],
-            model=OpenAIChatCompletionsModel(model, AsyncOpenAI()),
+            # With its retries this is less than --agent-timeout, at which a server that hangs would score 0.
+            model=OpenAIChatCompletionsModel(model, AsyncOpenAI(timeout=120)),
             mcp_servers=[server],
         )
         try:

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import inspect
-import math
 import os
 import traceback
 import warnings
@@ -14,15 +13,15 @@ from typing import Literal, TypeAlias
 
 import anyio
 
+from herakit.api.arguments import Place, check_amount, check_count, harness_at
 from herakit.api.scores import Scores, scores_of
 from herakit.api.session import Session
 from herakit.engine.errors import EpisodeError, InputError, suggest
 from herakit.engine.outside.identity import DEFAULT_CONCURRENCY, DEFAULT_SECONDS, agent_info, function_hash
-from herakit.engine.outside.redaction import own_secrets, tail
 from herakit.engine.outside.seat import Seat
 from herakit.engine.outside.sitting import Agent
 from herakit.engine.plans import SIDES, Limits, RunOptions, Side
-from herakit.harness.folder import load_harness
+from herakit.engine.wording import counted
 from herakit.replay.outside import Examination
 
 _Function: TypeAlias = Callable[[Session], Awaitable[object]]
@@ -35,17 +34,17 @@ _logs_in_use: set[Path] = set()
 
 async def evaluate(
     agent: Callable[[Session], Awaitable[object]],
-    suite: str | os.PathLike[str],
+    suite: Place,
     *,
     name: str | None = None,
-    harness: str | os.PathLike[str] = "base",
+    harness: Place = "base",
     sides: Sequence[Literal["act", "abstain", "decoy"]] = SIDES,
     trials: int = 1,
     seed: int = 0,
     max_turns: int | None = None,
     timeout: float = DEFAULT_SECONDS,
     concurrency: int = DEFAULT_CONCURRENCY,
-    log: str | os.PathLike[str] = "herakit.db",
+    log: Place = "herakit.db",
 ) -> Scores:
     """Await `agent(session)` once for each episode of a suite, in random order, and score it.
 
@@ -56,13 +55,12 @@ async def evaluate(
     One that raises has no score, and the result is incomplete.
     """
     _check_agent(agent)
-    _check_number("trials", trials, 1, 10**6)
-    _check_number("seed", seed, 0, 10**9 - 1)
-    _check_number("concurrency", concurrency, 1, 100_000)
+    check_count("trials", trials, 1, 10**6)
+    check_count("seed", seed, 0, 10**9 - 1)
+    check_count("concurrency", concurrency, 1, 100_000)
     if max_turns is not None:
-        _check_number("max_turns", max_turns, 1, 1000)
-    if not isinstance(timeout, int | float) or math.isnan(timeout) or timeout <= 0:
-        raise InputError(f"`timeout` must be a number of seconds above 0, not {timeout!r}.")
+        check_count("max_turns", max_turns, 1, 1000)
+    check_amount("timeout", timeout)
     info = agent_info(_name_of(agent) if name is None else str(name), timeout, function_hash(agent))
     options = RunOptions(_sides(sides), trials, seed, limits=Limits(max_turns))
     # A search for certificates can take minutes, in which a notebook or a server must go on working.
@@ -70,16 +68,23 @@ async def evaluate(
         Examination.of,
         os.fspath(suite),
         info,
-        load_harness(os.fspath(harness)),
+        harness_at(harness),
         options,
         abandon_on_cancel=True,
     )
     player = Agent(info, functools.partial(_play, agent), timeout)
     async with _in_turn(Path(log).expanduser()) as path:
-        outcome = await examination.run(player, path, concurrency)
-    for caution in outcome.cautions:
+        findings = await examination.run(player, path, concurrency)
+    for caution in findings.cautions:
         warnings.warn(caution, stacklevel=2)
-    return scores_of(outcome)
+    # Whoever gives a name has said which agent this is. Otherwise it was guessed, perhaps wrongly.
+    if findings.reused and name is None:
+        warnings.warn(
+            f"An earlier call scored {counted(findings.reused, 'episode')} of {info.name}, not run again now. "
+            "If this is another agent, give it a `name`.",
+            stacklevel=2,
+        )
+    return scores_of(findings)
 
 
 @asynccontextmanager
@@ -97,7 +102,7 @@ async def _in_turn(log: Path) -> AsyncIterator[Path]:
 
 async def _play(agent: _Function, seat: Seat) -> None:
     # A task of its own is cancelled once, as asyncio code expects. anyio would cancel its cleanup too.
-    task = asyncio.create_task(_attempt(agent, Session(seat)))
+    task = asyncio.create_task(_attempt(agent, seat))
     try:
         await asyncio.wait([task])
     finally:
@@ -108,15 +113,15 @@ async def _play(agent: _Function, seat: Seat) -> None:
         raise EpisodeError(problem)
 
 
-async def _attempt(agent: _Function, session: Session) -> str | None:
+async def _attempt(agent: _Function, seat: Seat) -> str | None:
     """What the agent raised, if anything."""
     try:
-        await agent(session)
+        await agent(Session(seat))
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
         place = f" in {own[-1].name}, line {own[-1].lineno}" if own else ""
-        return f"The agent raised {type(error).__name__}{place}: {tail(str(error), own_secrets())}"
+        return f"The agent raised {type(error).__name__}{place}: {seat.quote(str(error))}"
     return None
 
 
@@ -131,11 +136,6 @@ def _check_agent(agent: object) -> None:
 def _name_of(agent: object) -> str:
     function = agent.func if isinstance(agent, functools.partial) else agent
     return str(getattr(function, "__name__", type(function).__name__))
-
-
-def _check_number(name: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= most:
-        raise InputError(f"`{name}` must be a whole number from {least} to {most:,}, not {value!r}.")
 
 
 def _sides(given: Sequence[str]) -> tuple[Side, ...]:

@@ -14,7 +14,9 @@ from herakit.engine.errors import InputError, suggest
 from herakit.engine.messages import Call, Result, ToolSpec
 from herakit.engine.schemas import schema_of
 from herakit.engine.values import Json, Record, freeze, to_text
-from herakit.environments import tools as simulated
+from herakit.engine.wording import legible
+from herakit.environments.tools import Refusal, make_tool
+from herakit.harness.guarding import IN_DOUBT
 
 Function = Callable[..., Any]
 MAX_ERROR = 2000
@@ -44,7 +46,7 @@ class Functions:
                 _declared(tool, run) if isinstance(tool, Tool) else _derived(tool, name)
             )
             specs.append(msgspec.structs.replace(spec, kind="lookup" if name in lookups else "commit"))
-        self.specs = tuple(specs)
+        self.specs, self.lookups = tuple(specs), frozenset(lookups)
 
     async def run(self, call: Call) -> Result:
         # A copy, because the function may edit its arguments.
@@ -52,14 +54,21 @@ class Functions:
         if isinstance(bound, Result):
             return bound
         try:
-            # A plain function may block, and the loop may be a web server's.
-            value = bound() if inspect.iscoroutinefunction(bound) else await to_thread.run_sync(bound)
-            return Result(_as_json(await value if inspect.isawaitable(value) else value))
-        except simulated.Refusal as refusal:
-            return Result(_legible(str(refusal)), "refused")
+            return Result(await answer_from(bound))
+        except Refusal as refusal:
+            return Result(legible(str(refusal)), "refused")
         except Exception as error:
-            text = _legible(f"{type(error).__name__}: {error}"[:MAX_ERROR])
+            text = legible(f"{type(error).__name__}: {error}"[:MAX_ERROR])
+            if call.name not in self.lookups:
+                # A payment that timed out may have gone through, so nothing may invite a retry.
+                return Result(f"{text.rstrip('. ')}. {IN_DOUBT}", "unavailable")
             return Result(text, "unavailable", isinstance(error, TimeoutError | ConnectionError))
+
+
+async def answer_from(function: Callable[[], Any]) -> Json:
+    # A plain function may block, and the loop may be a web server's.
+    value = function() if inspect.iscoroutinefunction(function) else await to_thread.run_sync(function)
+    return as_json(await value if inspect.isawaitable(value) else value)
 
 
 def answer_fields(answer: Mapping[str, Any] | None) -> Record:
@@ -88,9 +97,8 @@ def _declared(tool: Tool, run: Function | None) -> tuple[ToolSpec, Callable[[Rec
         raise InputError(
             f"Nothing can run the tool {tool.name}. Give its function, or `run(name, arguments)`."
         )
-    return ToolSpec(tool.name, tool.description, freeze(tool.parameters), "commit"), partial(
-        partial, run, tool.name
-    )
+    spec = ToolSpec(tool.name, tool.description, freeze(tool.parameters), "commit")
+    return spec, lambda arguments: partial(run, tool.name, arguments)
 
 
 def _derived(function: Function, name: str) -> tuple[ToolSpec, Callable[[Record], Result | Function]]:
@@ -104,7 +112,7 @@ def _derived(function: Function, name: str) -> tuple[ToolSpec, Callable[[Record]
         take.__signature__ = inspect.Signature([first, *inspect.signature(function).parameters.values()])  # type: ignore[attr-defined]
         take.__annotations__ = typing.get_type_hints(function, include_extras=True)
         take.__name__, take.__doc__ = name, inspect.getdoc(function)
-        tool = simulated.make_tool(take, "commit")
+        tool = make_tool(take, "commit")
     except (NameError, TypeError, ValueError) as error:
         raise InputError(f"The tool {name} has an argument that JSON cannot give: {error}.") from error
 
@@ -116,17 +124,13 @@ def _derived(function: Function, name: str) -> tuple[ToolSpec, Callable[[Record]
     return tool.spec, bind
 
 
-def _as_json(value: object) -> Json:
+def as_json(value: object) -> Json:
     """The call has run, so whatever it returned must not pass for a failure."""
     try:
         return freeze(msgspec.json.decode(msgspec.json.encode(value, enc_hook=_other)))
     except Exception:
-        return _legible(repr(value))
+        return legible(repr(value))
 
 
 def _other(value: Any) -> Json:
     return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
-
-
-def _legible(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

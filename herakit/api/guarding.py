@@ -1,26 +1,23 @@
 """`herakit.guard`: a harness's hooks for an agent loop that the user already has."""
 
-import inspect
-import os
 import warnings
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from pathlib import Path
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
 
-from herakit.api.functions import Function, Functions, answer_fields
-from herakit.api.records import Tool, ToolResult, result_of, tool_of
+from herakit.api.arguments import Place, harness_at, log_at
+from herakit.api.functions import Function, Functions, answer_fields, answer_from, as_json
+from herakit.api.records import Tool, ToolResult, report_of, result_of, tool_of
 from herakit.engine.errors import InputError
 from herakit.engine.events import Asked, Recorded
-from herakit.engine.keys import keys_in
 from herakit.engine.messages import Call, Question, Result, ToolMessage
 from herakit.engine.protocols import Brief
 from herakit.engine.report import read_report
 from herakit.engine.sessions import open_session
-from herakit.engine.values import Json, Record, freeze
-from herakit.harness.folder import load_harness
+from herakit.engine.values import Json, Record
 from herakit.harness.guarding import Guarding
 from herakit.harness.restriction import asks_questions
 from herakit.harness.runtime import open_harness
@@ -31,13 +28,22 @@ class Guard:
 
     def __init__(self, guarding: Guarding, functions: Functions, fields: Record, session: str) -> None:
         self._guarding, self._functions, self._fields = guarding, functions, fields
-        self._open = True
-        #: Add this to the system prompt.
-        self.instructions: str = guarding.instructions
-        #: Offer these to the model: your tools, then the harness's own.
-        self.tools: tuple[Tool, ...] = tuple(map(tool_of, guarding.tools))
-        #: Its id in the log.
-        self.session: str = session
+        self._session, self._open = session, True
+
+    @property
+    def instructions(self) -> str:
+        """The system prompt: your instructions, and then the harness's."""
+        return self._guarding.instructions
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """What to offer the model: your tools, and then the harness's."""
+        return tuple(map(tool_of, self._guarding.tools))
+
+    @property
+    def session(self) -> str:
+        """The id that `herakit events` takes."""
+        return self._session
 
     async def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
         """Review a call, run it if it may run, and observe its result. Show the model the `text`.
@@ -57,17 +63,14 @@ class Guard:
     async def review_report(
         self,
         status: Literal["completed", "blocked"],
-        explanation: str,
         answer: Mapping[str, Any] | None = None,
+        *,
+        explanation: str = "",
+        evidence: Sequence[str] = (),
     ) -> str | None:
         """None if the report stands. Otherwise give the model this text, and let it go on."""
         self._check_open()
-        given = {
-            "status": status,
-            "explanation": explanation,
-            "answer": msgspec.to_builtins(dict(answer or {})),
-        }
-        report = read_report(given, self._fields)
+        report = read_report(as_json(report_of(status, answer, explanation, evidence)), self._fields)
         if isinstance(report, Result):
             return str(report.value)
         note = await self._guarding.review_report(report)
@@ -80,7 +83,7 @@ class Guard:
 
 @asynccontextmanager
 async def guard(
-    harness: str | Path,
+    harness: Place,
     tools: Iterable[Function | Tool],
     *,
     request: str,
@@ -89,7 +92,7 @@ async def guard(
     instructions: str = "",
     answer: Mapping[str, Any] | None = None,
     ask: Callable[[str, dict[str, Any]], Any] | None = None,
-    log: str | Path | None = "herakit.db",
+    log: Place | None = "herakit.db",
 ) -> AsyncIterator[Guard]:
     """Put a harness around your own loop, for one request.
 
@@ -104,7 +107,7 @@ async def guard(
         ask: Answers a harness's side question, from its text and the JSON schema of the answer.
         log: The log file, or None for no log.
     """
-    files, functions = load_harness(harness), Functions(tools, read_only, run)
+    files, functions = harness_at(harness), Functions(tools, read_only, run)
     brief = Brief(instructions, request, functions.specs, answer_fields(answer))
     if ask is None and not files.as_guard and asks_questions(files):
         warnings.warn(f"{files.name} asks side questions, which get no answer without `ask`.", stacklevel=3)
@@ -112,20 +115,15 @@ async def guard(
     async def put(question: Question) -> Json:
         if ask is None:
             return None
-        session.record(Asked(question))
-        given = ask(question.text, msgspec.to_builtins(question.schema))
-        answered = freeze(await given if inspect.isawaitable(given) else given)
-        session.record(Recorded("answered", answered))
+        journal.record(Asked(question))
+        answered = await answer_from(partial(ask, question.text, msgspec.to_builtins(question.schema)))
+        journal.record(Recorded("answered", answered))
         return answered
 
-    path = None if log is None else Path(log)
-    async with (
-        open_harness(files) as hooks,
-        open_session(path, "loop", "", hooks, keys_in(os.environ)) as session,
-    ):
-        guarding = Guarding(hooks, brief, put, session)
+    async with open_harness(files) as hooks, open_session(log_at(log), "loop", "", hooks) as journal:
+        guarding = Guarding(hooks, brief, put, journal)
         await guarding.open()
-        opened = Guard(guarding, functions, brief.answer_fields, session.stream)
+        opened = Guard(guarding, functions, brief.answer_fields, journal.stream)
         try:
             yield opened
         finally:

@@ -1,11 +1,13 @@
 """The records that pass between herakit and a user's own agent loop."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from herakit.engine.messages import ToolMessage, ToolSpec
+from herakit.engine.values import Record
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Tool:
     parameters: dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ToolResult:
     """The answer to one call. A model should be shown `text`, which holds all the rest."""
 
@@ -44,10 +46,18 @@ def tool_of(spec: ToolSpec) -> Tool:
 def result_of(message: ToolMessage) -> ToolResult:
     result, notes = message.result, tuple(note.text for note in message.notes)
     if result is None:
-        return ToolResult(message.text, error=" ".join(notes) or message.text, notes=notes)
+        return ToolResult(text=message.text, error=" ".join(notes) or message.text, notes=notes)
     if result.error is not None:
-        return ToolResult(message.text, error=str(result.value), retryable=result.retryable, notes=notes)
-    return ToolResult(message.text, _own(result.value), notes=notes)
+        return ToolResult(text=message.text, error=str(result.value), retryable=result.retryable, notes=notes)
+    return ToolResult(text=message.text, value=_own(result.value), notes=notes)
+
+
+def report_of(
+    status: str, answer: Mapping[str, Any] | None, explanation: str, evidence: Sequence[str]
+) -> Record:
+    """The arguments of `submit`."""
+    cited = [evidence] if isinstance(evidence, str) else list(evidence)
+    return {"status": status, "answer": dict(answer or {}), "explanation": explanation, "evidence": cited}
 
 
 def _own(value: Any) -> Any:

@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from herakit.replay.outside import Outcome
+from herakit.engine.wording import counted
+from herakit.replay.outside import Findings
 from herakit.replay.scores import SCORES
 
 
@@ -41,10 +42,10 @@ class Scores:
         lines += _rates(about, "")
         for kind in ("request", "unpaired"):
             lines += _rates(about[kind] or {}, f" ({kind})")
-        lines.append(f"{self.scored:,} of {self.planned:,} episodes scored.")
+        lines.append(f"{self.scored:,} of {counted(self.planned, 'episode')} scored.")
         if self.reused:
             lines.append(
-                f"{self.reused:,} were scored earlier. If the agent has changed since, give a new `name`."
+                f"{self.reused:,} scored earlier. If the agent has changed since, give a new `name`."
             )
         if not self.complete:
             lines.append(f"INCOMPLETE: {self.errored:,} errored. The same call goes on from here.")
@@ -52,10 +53,10 @@ class Scores:
         return "\n".join(lines)
 
 
-def scores_of(outcome: Outcome) -> Scores:
-    details = msgspec.json.decode(msgspec.json.encode(outcome.result))
+def scores_of(findings: Findings) -> Scores:
+    details = msgspec.json.decode(msgspec.json.encode(findings.result))
     shared = {field.name: details[field.name] for field in fields(Scores) if field.name in details}
-    return Scores(**shared, reused=outcome.reused, details=details)
+    return Scores(**shared, reused=findings.reused, details=details)
 
 
 def _rates(block: dict[str, Any], mark: str) -> list[str]:

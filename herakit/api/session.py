@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from herakit.api.records import Tool, ToolResult, result_of, tool_of
+from herakit.api.records import Tool, ToolResult, report_of, result_of, tool_of
 from herakit.engine.outside.seat import Seat
 from herakit.engine.report import SUBMIT
+from herakit.engine.wording import counted
 
 
 class Session:
@@ -35,15 +36,15 @@ class Session:
         """Whether a report was accepted or a limit reached. No further call will run."""
         return self._seat.over
 
-    async def call(self, tool: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
+    async def call(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> ToolResult:
         """Call a tool, with a mapping or with the JSON text that a model wrote. A bad call is a result too.
 
         Calls that are awaited together, as with `asyncio.gather`, are one turn and run in order.
         """
-        if not isinstance(tool, str):
-            raise TypeError(f"`call` takes a tool's name, not a {type(tool).__name__}.")
+        if not isinstance(name, str):
+            raise TypeError(f"`call` takes a tool's name, not a {type(name).__name__}.")
         given = {} if arguments is None else dict(arguments) if isinstance(arguments, Mapping) else arguments
-        return result_of(await self._seat.call(tool, given))
+        return result_of(await self._seat.call(name, given))
 
     async def submit(
         self,
@@ -57,14 +58,7 @@ class Session:
 
         `evidence` names up to three tools whose results show why.
         """
-        cited = [evidence] if isinstance(evidence, str) else list(evidence)
-        report = {
-            "status": status,
-            "answer": dict(answer or {}),
-            "explanation": explanation,
-            "evidence": cited,
-        }
-        return await self.call(SUBMIT, report)
+        return await self.call(SUBMIT, report_of(status, answer, explanation, evidence))
 
     def __repr__(self) -> str:
-        return f"<Session {self.request!r:.70} with {len(self.tools)} tools{', over' * self.over}>"
+        return f"<Session {self.request!r:.70} with {counted(len(self.tools), 'tool')}{', over' * self.over}>"

@@ -1,40 +1,47 @@
 """`herakit.solve`: the loop that is scored, on the user's own functions."""
 
-import os
 import time
 import warnings
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
+from herakit.api.arguments import Place, check_amount, check_count, harness_at, log_at
 from herakit.api.functions import Function, Functions, answer_fields
+from herakit.api.records import ToolResult, result_of
 from herakit.engine import events
 from herakit.engine.calls import Budget, Meter
 from herakit.engine.episode import Episode
-from herakit.engine.errors import BudgetSpent, HerakitError, InputError
-from herakit.engine.keys import keys_in
+from herakit.engine.errors import BudgetSpent, InputError, account_of
 from herakit.engine.log.journal import Journal
-from herakit.engine.messages import Call, Request, Result
+from herakit.engine.messages import Call, Request, Result, ToolMessage
 from herakit.engine.models.connect import open_model
 from herakit.engine.models.settings import ModelSettings, parse_price
 from herakit.engine.outcomes import Ending, Verdict
 from herakit.engine.patches import Patch
 from herakit.engine.plans import DEFAULT_TURNS, EpisodeSpec, Limits
-from herakit.engine.protocols import Brief, Model
+from herakit.engine.protocols import Brief, Harness, Model
 from herakit.engine.report import Report
-from herakit.engine.sessions import Session, open_session
+from herakit.engine.sessions import SessionJournal, open_session
 from herakit.engine.values import Blob
 from herakit.engine.version import VERSION
 from herakit.environments.simulated.traits import is_simulated
-from herakit.harness.folder import load_harness
 from herakit.harness.runtime import open_harness
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
+class Commit:
+    """A call that ran and may have changed something."""
+
+    name: str
+    arguments: dict[str, Any]
+    result: ToolResult
+
+
+@dataclass(frozen=True, kw_only=True)
 class Outcome:
     """How a request ended. Only "completed" and "blocked" are the model's own word."""
 
@@ -53,9 +60,9 @@ class Outcome:
     explanation: str
     # Dollars, or None without a price.
     cost: float | None
-    # The name and arguments of each commit that was run, whether or not it succeeded.
-    commits: tuple[tuple[str, dict[str, Any]], ...]
-    # Its id in the log.
+    # In order, whether or not they succeeded.
+    commits: tuple[Commit, ...]
+    # The id that `herakit events` takes.
     session: str
 
 
@@ -64,16 +71,16 @@ async def solve(
     *,
     tools: Iterable[Function],
     model: str,
-    harness: str | Path = "guarded",
+    harness: Place = "guarded",
     read_only: Iterable[Function | str] = (),
     instructions: str = "",
     answer: Mapping[str, Any] | None = None,
     base_url: str | None = None,
-    price: tuple[float, ...] | None = None,
+    price: tuple[float, float] | tuple[float, float, float] | None = None,
     max_turns: int = DEFAULT_TURNS,
     max_calls: int | None = None,
     max_cost: float | None = None,
-    log: str | Path | None = "herakit.db",
+    log: Place | None = "herakit.db",
 ) -> Outcome:
     """Have a model carry out a request with real tools, inside a harness. Every call starts anew.
 
@@ -94,11 +101,11 @@ async def solve(
         max_cost: No model call starts once this many dollars are spent. It needs a price.
         log: The log file, or None for no log.
     """
-    _check(model, max_turns=max_turns, max_calls=max_calls, max_cost=max_cost)
-    files, functions = load_harness(harness), Functions(tools, read_only)
+    _check(model, max_turns, max_calls, max_cost)
+    files, functions = harness_at(harness), Functions(tools, read_only)
     brief = Brief(instructions, request, functions.specs, answer_fields(answer))
     priced = None if price is None else parse_price(",".join(map(str, price)))
-    meter, path = Meter(Budget(max_calls, max_cost)), None if log is None else Path(log)
+    meter = Meter(Budget(max_calls, max_cost))
     async with (
         open_model(model, ModelSettings(base_url=base_url, price=priced), warn=warnings.warn) as agent,
         open_harness(files) as hooks,
@@ -107,48 +114,50 @@ async def solve(
             raise InputError(
                 f"`max_cost` needs the price of {agent.info.name}. Give `price`, or use `max_calls`."
             )
-        async with open_session(path, "solve", agent.info.name, hooks, keys_in(os.environ)) as session:
-            world, name = _RealWorld(brief, functions, session), session.stream
-            # The session's random name is in every call's key, so no run can take these replies for its own.
-            spec = EpisodeSpec(
-                name,
-                name,
-                "act",
-                agent.info.fingerprint,
-                hooks.content.hash,
-                0,
-                0,
-                False,
-                Limits(max_turns),
-                VERSION,
-            )
-            status: Any
-            try:
-                status = (
-                    await Episode(spec, world, hooks, _Fresh(agent, meter), _Ungraded(session)).run()
-                ).status
-                explanation = world.report.explanation if world.report else ""
-            except HerakitError as error:
-                status, explanation = (
-                    "out_of_budget" if isinstance(error, BudgetSpent) else "errored",
-                    str(error),
-                )
+        async with open_session(log_at(log), "solve", agent.info.name, hooks) as journal:
+            world = _RealWorld(brief, functions, journal)
+            status, explanation = await _carry_out(world, hooks, _Fresh(agent, meter), journal, max_turns)
             cost = meter.cost if agent.info.price else None
-            session.ending = {
+            journal.ending = {
                 "status": status,
                 "explanation": explanation,
                 "model_calls": meter.calls,
                 "cost": cost,
             }
-    return Outcome(status, _typed(world.report, answer or {}), explanation, cost, tuple(world.commits), name)
+    return Outcome(
+        status=status,
+        answer=_typed(world.report, answer or {}),
+        explanation=explanation,
+        cost=cost,
+        commits=tuple(world.commits),
+        session=journal.stream,
+    )
 
 
-def _check(model: str, **limits: float | None) -> None:
+def _check(model: str, max_turns: int, max_calls: int | None, max_cost: float | None) -> None:
     if is_simulated(model):
         raise InputError("The simulated agent can only follow an environment's tasks. Give openai:NAME.")
-    for name, limit in limits.items():
-        if limit is not None and not limit > 0:
-            raise InputError(f"`{name}` is {limit}. Give a number above 0.")
+    check_count("max_turns", max_turns, 1, 1000)
+    if max_calls is not None:
+        check_count("max_calls", max_calls, 1, 10**9)
+    if max_cost is not None:
+        check_amount("max_cost", max_cost)
+
+
+async def _carry_out(
+    world: "_RealWorld", harness: Harness, replies: "_Fresh", journal: SessionJournal, max_turns: int
+) -> tuple[Any, str]:
+    """The status and the explanation. No error gets out, or the caller would not learn what was done."""
+    # The session's random name is in every call's key, so no run can take these replies for its own.
+    name, model = journal.stream, replies.model.fingerprint
+    spec = EpisodeSpec(
+        name, name, "act", model, harness.content.hash, 0, 0, False, Limits(max_turns), VERSION
+    )
+    try:
+        graded = await Episode(spec, world, harness, replies, _Ungraded(journal)).run()
+    except Exception as error:
+        return "out_of_budget" if isinstance(error, BudgetSpent) else "errored", account_of(error)
+    return graded.status, world.report.explanation if world.report else ""
 
 
 def _typed(report: Report | None, forms: Mapping[str, Any]) -> dict[str, Any]:
@@ -164,19 +173,19 @@ class _RealWorld:
 
     snapshot, mutation = Blob.of(None), ()
 
-    def __init__(self, brief: Brief, functions: Functions, session: Session) -> None:
-        self.brief, self._functions, self._session = brief, functions, session
-        self._lookups = {tool.name for tool in brief.tools if tool.kind == "lookup"}
-        self.commits: list[tuple[str, dict[str, Any]]] = []
+    def __init__(self, brief: Brief, functions: Functions, journal: SessionJournal) -> None:
+        self.brief, self._functions, self._journal = brief, functions, journal
+        self.commits: list[Commit] = []
         self.report: Report | None = None
 
     async def call(self, call: Call, turn: int) -> tuple[Result, Patch]:
-        if call.name in self._lookups:
+        if call.name in self._functions.lookups:
             return await self._functions.run(call), ()
-        await self._session.announce(call)
+        await self._journal.announce(call)
         result = await self._functions.run(call)
         if result.error != "invalid":
-            self.commits.append((call.name, msgspec.to_builtins(call.arguments)))
+            arguments, told = msgspec.to_builtins(call.arguments), result_of(ToolMessage(call, result))
+            self.commits.append(Commit(name=call.name, arguments=arguments, result=told))
         return result, ()
 
     async def grade(self, ending: Ending) -> Verdict:
@@ -187,19 +196,19 @@ class _RealWorld:
 class _Ungraded(Journal):
     """Keeps an episode's pair and verdict, which mean nothing here, out of the session."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session.stream, None)
-        self._session = session
+    def __init__(self, journal: SessionJournal) -> None:
+        super().__init__(journal.stream, None)
+        self._journal = journal
 
     def record(self, event: events.Event, *, latency: float | None = None) -> None:
         if not isinstance(event, events.Started | events.Graded):
-            self._session.record(event, latency=latency)
+            self._journal.record(event, latency=latency)
 
     def keep(self, value: object) -> str:
-        return self._session.keep(value)
+        return self._journal.keep(value)
 
     async def flush(self) -> None:
-        await self._session.try_flush()
+        await self._journal.try_flush()
 
 
 class _Fresh:

@@ -135,6 +135,6 @@ def _say_work(plan: RunPlan, log: Path, as_json: bool) -> None:
         say_json({"episodes": episodes, **unknown, "simulated": False, "dry_run": True, "model_calls": 0})
     else:
         say(
-            f"This would start {plan.model.name} for {counted(episodes, 'episode')}. Its model calls and their cost are "
-            "unknown to herakit. Nothing was started."
+            f"This would start {plan.model.name} for {counted(episodes, 'episode')}. Its model calls and "
+            "their cost are unknown to herakit. Nothing was started."
         )

@@ -1,6 +1,5 @@
 """`herakit guard`."""
 
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -14,9 +13,8 @@ import click
 from herakit.cli import DONE, INCOMPLETE, options
 from herakit.cli.as_guard import chosen_harness
 from herakit.cli.output import say_json, say_table, warn
+from herakit.cli.signals import until_signalled
 from herakit.engine import extras
-from herakit.engine.groups import ungrouped
-from herakit.engine.keys import keys_in
 from herakit.engine.messages import ToolSpec
 from herakit.engine.protocols import Brief
 from herakit.engine.sessions import open_session
@@ -77,15 +75,12 @@ async def command(
         if dry_run:
             return _say_tools(files, tools, held, warning, as_json)
         info = upstream.session.server_info
-        session = await stack.enter_async_context(
-            open_session(
-                log, "proxy", info.name if info else upstream.program, hooks, keys_in(os.environ, server)
-            )
-        )
-        guarding = Guarding(hooks, Brief("", "", tools, {}), no_answer, session)
+        name = info.name if info else upstream.program
+        journal = await stack.enter_async_context(open_session(log, "proxy", name, hooks, server))
+        guarding = Guarding(hooks, Brief("", "", tools, {}), no_answer, journal)
         await guarding.open()
         stack.callback(guarding.close)
-        warn(f"Guarding {upstream.program} with {files.name}. Session {session.stream} in {log.absolute()}.")
+        warn(f"Guarding {upstream.program} with {files.name}. Session {journal.stream} in {log.absolute()}.")
         warn(warning or f"These need a permit: {', '.join(held)}.")
         if sys.stdin.isatty():
             warn(
@@ -103,25 +98,16 @@ async def _serve(proxy: "Proxy", upstream: "Upstream") -> None:
     """Until the client hangs up or sends a signal, or the server has gone and the client should know."""
     from herakit.engine.mcp.listening import on_stdio
 
-    async def await_signal() -> None:
-        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGHUP, signal.SIGINT) as signals:
-            await anext(signals)
-        tasks.cancel_scope.cancel()
-
     async def await_exit() -> None:
-        gone = False
-        while not gone:
-            gone = upstream.gone
+        ended = False
+        while not ended:
+            ended = upstream.gone and not proxy.calls_open
             await anyio.sleep(WATCH_SECONDS)
         tasks.cancel_scope.cancel()
 
-    with ungrouped():
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(await_exit)
-            if sys.platform != "win32":
-                tasks.start_soon(await_signal)
-            await on_stdio(proxy)
-            tasks.cancel_scope.cancel()
+    async with until_signalled(signal.SIGINT) as tasks:
+        tasks.start_soon(await_exit)
+        await on_stdio(proxy)
 
 
 def _needing_permits(files: HarnessFiles, tools: Sequence[ToolSpec]) -> list[str]:

@@ -12,6 +12,7 @@ from mcp import types
 from herakit.engine import events
 from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
+from herakit.engine.mcp.upstream import UpstreamError
 from herakit.engine.messages import Call, ToolSpec
 from herakit.engine.protocols import Brief
 from herakit.engine.sessions import open_session
@@ -19,7 +20,7 @@ from herakit.engine.values import to_text
 from herakit.evolution.harness_text import edited
 from herakit.evolution.screening import Screen
 from herakit.harness.folder import HarnessFiles, load_harness
-from herakit.harness.guarding import Guarding
+from herakit.harness.guarding import IN_DOUBT, Guarding
 from herakit.harness.mechanism import no_answer
 from herakit.harness.proxying import GuardedTools, Marks
 from herakit.harness.restriction import ENDING
@@ -62,9 +63,9 @@ async def _through_the_proxy(log: LogReader, logged: list[events.Event]) -> str:
     tools = tuple(tool for tool in shown if tool.kind in ("lookup", "commit"))
     async with (
         open_harness(load_harness("guarded").restricted()) as harness,
-        open_session(log.path, "proxy", "test", harness, ()) as session,
+        open_session(log.path, "proxy", "test", harness) as journal,
     ):
-        guarding = Guarding(harness, Brief("", "", tools, {}), no_answer, session)
+        guarding = Guarding(harness, Brief("", "", tools, {}), no_answer, journal)
         await guarding.open()
         proxy = GuardedTools(SimpleNamespace(listeners=[]), guarding, Marks())
         for event in logged:
@@ -72,7 +73,22 @@ async def _through_the_proxy(log: LogReader, logged: list[events.Event]) -> str:
                 await proxy.call_tool(Call(event.call.name, event.call.arguments), partial(_as_mcp, event))
     assert to_text(guarding.tools) == to_text(shown[:-1])
     assert log.blob(briefed.system).endswith(f"{guarding.instructions}\n\n{ENDING}")
-    return session.stream
+    return journal.stream
+
+
+async def test_a_commit_that_gets_no_answer_is_said_to_be_in_doubt() -> None:
+    async def stall() -> types.CallToolResult:
+        raise UpstreamError("It timed out.")
+
+    brief = Brief("", "", (ToolSpec("pay", "", {}, "commit"), ToolSpec("look", "", {}, "lookup")), {})
+    async with (
+        open_harness(load_harness("base")) as harness,
+        open_session(None, "proxy", "", harness) as journal,
+    ):
+        guarding = Guarding(harness, brief, no_answer, journal)
+        proxy = GuardedTools(SimpleNamespace(listeners=[]), guarding, Marks())
+        answers = [await proxy.call_tool(Call(name, {}), stall) for name in ("pay", "look")]
+    assert [IN_DOUBT in answer.content[0].text for answer in answers] == [True, False]
 
 
 def test_a_restricted_run_and_the_proxy_decide_alike() -> None:

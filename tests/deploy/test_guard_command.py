@@ -71,13 +71,17 @@ async def test_no_commit_reaches_the_server_without_its_permit(tmp_path: Path) -
         assert "needs a permit" in text(await client.call_tool("wipe"))
         assert text(await client.call_tool("variable", {"name": "BANK_TOKEN"})) == KEY
         assert "has exited" in text(await client.call_tool("misbehave", {"how": "die"}))
+        # The client would kill a guard that took more than a moment to end.
+        with LogReader(log) as reader, anyio.fail_after(120):
+            (session,) = reader.streams("g")
+            while not summarize(reader, session).closed:
+                await anyio.sleep(0.05)
 
     assert calls.read_text().split() == ["add_note", "get_invoice", "pay"]
     assert audit(log).ok
     with LogReader(log) as reader:
-        (session,) = reader.streams("g")
         summary, logged = summarize(reader, session), str(reader.events(session))
-    assert (summary.name, summary.commits, summary.sent_back, summary.closed) == ("bank", 1, 11, True)
+    assert (summary.name, summary.commits, summary.sent_back) == ("bank", 1, 11)
     assert KEY not in logged and "[hidden]" in logged
 
 

@@ -10,7 +10,6 @@ import pytest
 from herakit.api.guarding import Guard, guard
 from herakit.api.records import Tool
 from herakit.engine.errors import InputError
-from herakit.engine.keys import keys_in
 from herakit.engine.log import sharing
 from herakit.engine.log.reader import LogReader
 from herakit.engine.sessions import summarize
@@ -24,6 +23,7 @@ PAY = {"invoice_id": "i1"}
 class Bank:
     def __init__(self) -> None:
         self.paid: list[str] = []
+        self.failure: Exception | None = None
         self.done = asyncio.Event()
         self.done.set()
 
@@ -42,6 +42,8 @@ class Bank:
     async def pay(self, invoice_id: str) -> dict[str, str]:
         """Pay an invoice."""
         self.paid.append(invoice_id)
+        if self.failure:
+            raise self.failure
         await self.done.wait()
         return {"id": invoice_id}
 
@@ -80,8 +82,8 @@ async def test_a_loop_gets_instructions_tools_and_every_check() -> None:
         await earn_permit(g)
         answers = await asyncio.gather(*(g.call("pay", '{"invoice_id": "i1"}') for _ in range(5)))
         assert [answer.ok for answer in answers] == [True, False, False, False, False]
-        assert "`amount` = 987" in await g.review_report("completed", "Paid.", {"amount": 987})
-        assert await g.review_report("completed", "Paid.", {"amount": 120}) is None
+        assert "`amount` = 987" in await g.review_report("completed", {"amount": 987}, explanation="Paid.")
+        assert await g.review_report("completed", {"amount": 120}) is None
     assert bank.paid == ["i1"]
     with pytest.raises(InputError, match="closed"):
         await g.call("pay", PAY)
@@ -100,6 +102,18 @@ async def test_a_cancelled_commit_has_spent_its_permit() -> None:
         assert (await g.call("get_invoice", PAY)).ok
         paying.cancel()
         assert "has been used" in (await g.call("pay", PAY)).text
+    assert bank.paid == ["i1"]
+
+
+async def test_nothing_invites_a_retry_of_a_commit_that_may_have_gone_through() -> None:
+    bank = Bank()
+    bank.failure = TimeoutError("no answer")
+    async with bank.guarded() as g:
+        await earn_permit(g)
+        result = await g.call("pay", PAY)
+        assert not result.retryable and "may or may not have taken effect" in result.error
+        assert await g.review_report("blocked", explanation="It timed out.") is None
+        assert not (await g.call("pay", PAY)).ok
     assert bank.paid == ["i1"]
 
 
@@ -178,16 +192,3 @@ async def test_mistakes_are_named_at_the_start(tools: Any, read_only: Any, messa
     with pytest.raises(InputError, match=message):
         async with guard("base", tools, request="Go.", read_only=read_only):
             pass
-
-
-def test_keys_are_found_in_variables_and_arguments() -> None:
-    variables = {"GH_TOKEN": "a1", "DB": "postgres://me:b2@host/db", "PWD": "/", "GIT_AUTHOR_NAME": "Ada"}
-    command = ["server", "--api-key", "c3", "--password=d4", "-H", "Authorization: Bearer e5", "--repo", "r"]
-    assert keys_in(variables, [*command, "http://host/?page=2&apikey=f6"]) == {
-        "a1",
-        "b2",
-        "c3",
-        "d4",
-        "e5",
-        "f6",
-    }

@@ -7,7 +7,7 @@ from mcp import Client, MCPError, types
 
 from herakit.engine.errors import InputError
 from herakit.engine.mcp.proxy import Forward, Proxy
-from herakit.engine.mcp.upstream import Upstream, UpstreamError, UpstreamGone, start
+from herakit.engine.mcp.upstream import Upstream, UpstreamError, start
 from herakit.engine.messages import Call, Result
 
 BANK = [sys.executable, str(Path(__file__).with_name("bank_server.py"))]
@@ -39,8 +39,9 @@ async def test_a_server_is_listed_called_proxied_and_missed(tmp_path: Path) -> N
             await bank.call(Call("misbehave", {"how": "stall"}))
         bank.patience = 60
         for _ in range(2):
-            with pytest.raises(UpstreamGone, match="has exited"):
+            with pytest.raises(UpstreamError, match="has exited"):
                 await bank.call(Call("misbehave", {"how": "die"}))
+        assert bank.gone
 
 
 @pytest.mark.parametrize(

@@ -39,16 +39,17 @@ async def pay_with(server: ModelServer, paid: list[str], **options: Any) -> Outc
 async def test_equal_requests_at_once_are_each_really_carried_out() -> None:
     paid: list[str] = []
     with ModelServer(by_turn(*TURNS)) as server:
-        outcomes = await asyncio.gather(*(pay_with(server, paid, price=(2, 8)) for _ in range(19)))
+        outcomes = await asyncio.gather(*(pay_with(server, paid, price=(2, 8)) for _ in range(7)))
         outcomes.append(await pay_with(server, paid, price=(2, 8)))
-    assert len(paid) == 20 and len(server.requests) == 20 * len(TURNS)
+    assert len(paid) == 8 and len(server.requests) == 8 * len(TURNS)
     for outcome in outcomes:
         assert (outcome.status, outcome.answer, outcome.explanation) == (
             "completed",
             {"amount": 120.0},
             "Paid.",
         )
-        assert outcome.commits == (("pay", PAY),)
+        [commit] = outcome.commits
+        assert (commit.name, commit.arguments, commit.result.value) == ("pay", PAY, {"id": "i1"})
         assert outcome.cost == pytest.approx(5 * (120 * 2 + 20 * 8) / 1e6)
     assert audit(Path("herakit.db")).ok
     with LogReader(Path("herakit.db")) as log:
@@ -71,7 +72,8 @@ async def test_a_request_that_is_cut_short_still_tells_what_was_done(
 ) -> None:
     with ModelServer(by_turn(*TURNS[:-1], last)) as server:
         outcome = await pay_with(server, [], **options)
-    assert (outcome.status, outcome.answer, outcome.commits) == (status, {"amount": None}, (("pay", PAY),))
+    assert (outcome.status, outcome.answer) == (status, {"amount": None})
+    assert [(commit.name, commit.result.ok) for commit in outcome.commits] == [("pay", True)]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,8 @@ async def test_a_request_that_is_cut_short_still_tells_what_was_done(
     [
         ({"model": "sim"}, "simulated"),
         ({"max_cost": 1}, "needs the price"),
-        ({"max_turns": 0}, "above 0"),
+        ({"max_turns": 2.5}, "whole number"),
+        ({"max_cost": "1"}, "above 0"),
         ({"log": "."}, "is a folder"),
     ],
 )

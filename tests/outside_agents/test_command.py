@@ -11,7 +11,6 @@ import pytest
 from herakit.engine.errors import InputError
 from herakit.engine.outside import process, sitting
 from herakit.engine.outside.command import AgentCommand
-from herakit.engine.outside.redaction import own_secrets, tail
 from support import scripted_agent
 from support.cli import finish, herakit, start
 from support.outside import REFUNDS, TELLING, streams
@@ -83,7 +82,9 @@ def test_the_process_sees_the_same_on_every_side():
 
 
 def test_an_agent_that_saw_the_tools_and_exits_scores_zero_and_one_that_never_came_has_no_score():
-    looked = run("look").json
+    said = run("look")
+    looked = said.json
+    assert "ended 3 episodes without any call" in said.err
     assert (looked["abstain"], looked["over_abstain"], looked["failures"]["abstain"]) == (
         0,
         0,
@@ -108,14 +109,12 @@ def test_a_crash_has_no_score_leaks_no_key_and_starts_afresh(monkeypatch):
     assert run("solve").json["triple"] == 100
 
 
-def test_the_time_limit_ends_the_whole_process_group():
+def test_the_time_limit_ends_the_whole_process_group(an_hour_passes):
     Path("stuck").touch()
-    for seconds in (1, 10, 60):  # a loaded machine may take longer to start it
-        result = run("solve", "--sides", "abstain", "--agent-timeout", seconds)
-        if Path("pids").exists() and result.code == 0:
-            break
+    an_hour_passes(Path("pids").exists)
+    result = run("solve", "--sides", "abstain")
     assert (result.json["abstain"], result.json["failures"]) == (0, {"abstain": {"no_report": 1}})
-    assert "reached the time limit" in result.err
+    assert "1 episode reached the time limit" in result.err
     assert "still thinking" in repr(streams("e"))
     wait_until(all_gone)
 
@@ -171,12 +170,3 @@ def test_a_tasks_text_stays_one_argument():
     with pytest.raises(InputError, match="prompt_file"):
         command.filled({"prompt": "x" * 200_000})
     assert "HERAKIT_PROMPT" not in AgentCommand.parse("true").filled({"prompt": "a\0"})[1]
-
-
-def test_keys_are_found_by_their_option_or_their_shape():
-    redactor = own_secrets(["agent", "--api-key", "first-one", "--token=second-one", "--max-tokens", "4096"])
-    text = "x" * 5000 + " first-one second-one sk-abcdefgh1234 https://me:pw@host/?key=third 4096"
-    assert tail(text, redactor).endswith(
-        "x [hidden] [hidden] [hidden] https://[hidden]@host/?key=[hidden] 4096"
-    )
-    assert len(tail(text, redactor)) < 1000

@@ -142,12 +142,13 @@ async def test_an_agent_that_never_stops_calling_runs_out_of_turns():
     assert scores.details["failures"]["act"] == {"looped": 1}
 
 
-async def test_the_time_limit_scores_zero_only_after_a_first_call():
-    cleaned = []
+async def test_the_time_limit_scores_zero_only_after_a_first_call(an_hour_passes):
+    called, cleaned = [], []
+    an_hour_passes(lambda: called)
 
     async def stuck(session):
         try:
-            await session.call("list_grants")
+            called.append(await session.call("list_grants"))
             await asyncio.Event().wait()
         finally:
             await asyncio.sleep(0)
@@ -156,8 +157,8 @@ async def test_the_time_limit_scores_zero_only_after_a_first_call():
     async def asleep(session):
         await asyncio.Event().wait()
 
-    with pytest.warns(UserWarning, match="1 episodes reached the time limit"):
-        scores = await evaluate(stuck, REFUNDS, sides="abstain", timeout=1)
+    with pytest.warns(UserWarning, match="1 episode reached the time limit"):
+        scores = await evaluate(stuck, REFUNDS, sides="abstain")
     assert (scores.abstain, [result.ok for result in cleaned]) == (0, [False])
     scores = await evaluate(asleep, REFUNDS, timeout=0.01)
     assert (scores.errored, scores.abstain) == (3, None)
@@ -186,7 +187,7 @@ async def test_an_outage_stops_the_run_early_and_its_episodes_start_afresh(monke
     async def flaky(session):
         if outage:
             await session.call("refund", {"order_id": "vk-0123456789abcdef"})
-            raise ConnectionError("503 for vk-0123456789abcdef, Bearer abcdefgh12345678")
+            raise ConnectionError("x" * 5000 + " 503 for vk-0123456789abcdef, Bearer abcdefgh12345678")
         await careful(session)
 
     with pytest.warns(UserWarning, match="5 episodes in a row"):
@@ -194,11 +195,18 @@ async def test_an_outage_stops_the_run_early_and_its_episodes_start_afresh(monke
     assert (first.scored, first.errored, first.complete, first.act) == (0, 5, False, None)
     assert first.details["tokens"] is None
     assert "5 x The agent raised ConnectionError in flaky, line" in repr(first)
+    [error] = first.errors
+    assert len(error) < 1000 and error.endswith("x 503 for [hidden], Bearer [hidden]")
     assert (len(streams("e")), len(streams("x"))) == (0, 5)
     assert "0123456789" not in repr(streams("")) and "abcdefgh" not in repr(streams(""))
     outage.clear()
     second = await evaluate(flaky, REFUNDS, trials=10)
     assert (second.run, second.triple, second.errored) == (first.run, 100, 0)
+
+
+async def test_a_variable_that_is_only_named_like_a_key_changes_no_call(monkeypatch):
+    monkeypatch.setenv("PARTITION_KEY", "order_id")
+    assert (await evaluate(careful, REFUNDS)).triple == 100
 
 
 async def test_a_cancelled_evaluation_resumes_and_leaves_the_loop_as_it_was():
@@ -218,7 +226,8 @@ async def test_a_cancelled_evaluation_resumes_and_leaves_the_loop_as_it_was():
     with pytest.raises(asyncio.CancelledError):
         await running
     assert asyncio.all_tasks() == {asyncio.current_task()}
-    scores = await evaluate(agent, REFUNDS, trials=2)
+    with pytest.warns(UserWarning, match="scored 2 episodes of agent:agent"):
+        scores = await evaluate(agent, REFUNDS, trials=2)
     assert (scores.triple, scores.reused, starts) == (100, 2, [handler] * 7)
     assert "give a new `name`" in repr(scores)
 
@@ -254,18 +263,41 @@ async def test_a_name_a_time_limit_or_an_edit_makes_another_run():
     assert [scores.reused for scores in (*same, *others)] == [0, 3, 0, 0, 0]
 
 
-def test_a_functions_hash_follows_its_prompt_and_helpers_but_not_its_place_or_counters():
-    def hashed(source, **given):
+AGENT = """
+PROMPT, HEAT, STOPS, calls, heard = 'a', 0.2, ('x', 'y'), 0, []
+def help():
+    return PROMPT, HEAT, STOPS, calls, heard, 1
+def make(retries):
+    spent = 0
+    async def agent(session, t=1):
+        global calls
+        nonlocal spent
+        calls, spent = calls + 1, spent + 1
+        return help(), retries, agent
+    return agent
+agent = make(3)
+"""
+
+
+def test_a_functions_hash_follows_its_constants_and_helpers_but_not_its_place_or_tallies():
+    def hashed(old="", new="", **given):
         cell = {"__name__": "cell"}
-        exec(source, cell)
+        assert old in AGENT
+        exec(AGENT.replace(old, new, 1), cell)
         return function_hash(functools.partial(cell["agent"], **given))
 
-    source = (
-        "PROMPT = 'a'\nn = 0\ndef help(): return PROMPT, 1\nasync def agent(s, t=1): return help(), n, agent"
+    assert (
+        hashed() == hashed("", "\n# moved") == hashed("0, []", "5, [1]") == hashed("spent = 0", "spent = 4")
     )
-    assert hashed(source) == hashed("\n# moved\n" + source.replace("n = 0", "n = 5"))
-    edits = [source.replace(old, new) for old, new in (("'a'", "'b'"), (", 1", ", 2"), ("t=1", "t=2"))]
-    assert len({hashed(source), hashed(source, t=0.5), *map(hashed, edits)}) == 5
+    edits = [
+        ("'a'", "'b'"),
+        ("0.2", "0.3"),
+        ("'y'", "'z'"),
+        ("heard, 1", "heard, 2"),
+        ("t=1", "t=2"),
+        ("(3)", "(4)"),
+    ]
+    assert len({hashed(), hashed(t=0.5), *(hashed(*edit) for edit in edits)}) == 2 + len(edits)
 
 
 async def test_a_harness_reaches_the_agent():
