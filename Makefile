@@ -9,7 +9,7 @@ ARGS ?=
 DEMO := --model '$(MODEL)' $(ARGS) --log out/demo.db
 DEMO_EVOLUTION := --rounds 2 --candidates 3 --trials 2 --test-trials 1 --out out/demo
 
-.PHONY: install demo bench test test-faults test-install test-model test-docker test-browser test-cluster test-outside lint certificates
+.PHONY: install demo bench test test-faults test-install test-model test-docker test-docs test-browser test-cluster test-outside lint certificates
 
 install: .venv/.installed
 
@@ -46,6 +46,9 @@ test-model: install
 
 test-docker: install
 	$(BIN)/pytest -q -rs -m docker
+
+test-docs: install
+	$(BIN)/pytest -q -rs -n auto -m docs
 
 # Each of these three needs packages that `make test` does without.
 .venv/.extra-%: .venv/.installed
