@@ -1,6 +1,10 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
+
+from support.cli import herakit
 
 
 @pytest.fixture(autouse=True)
@@ -12,3 +16,13 @@ def _isolated(monkeypatch, tmp_path):
         ):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def certified_shop(tmp_path_factory):
+    folder = shutil.copytree(
+        Path(__file__).parent / "cli/shop", tmp_path_factory.mktemp("certified") / "shop"
+    )
+    result = herakit("certify", folder)
+    assert result.code == 0, result
+    return folder

@@ -37,7 +37,9 @@ class Assignment:
     warn: Callable[[str, str], None]
 
 
-class Worker:
+class WorkerHandle:
+    """What the coordinator knows of one worker."""
+
     def __init__(self, *, spare: bool) -> None:
         # A replacement may be long in coming, so no run waits for one.
         self.spare = spare
@@ -51,7 +53,7 @@ class Worker:
 class Line:
     """The coordinator's end of one episode on one worker."""
 
-    def __init__(self, ticket: int, worker: Worker) -> None:
+    def __init__(self, ticket: int, worker: WorkerHandle) -> None:
         self.ticket, self.worker, self.send = ticket, worker, worker.outbox.put
         self._steps: deque[Step] = deque()
         self._arrival: asyncio.Future[None] | None = None
@@ -85,7 +87,7 @@ class Pool:
         self, start: Callable[[], Awaitable[Link]], size: int, log: Log, warn: Callable[[str], None]
     ) -> None:
         self._start, self._size, self._log, self._warn = start, size, log, warn
-        self._workers: list[Worker] = []
+        self._workers: list[WorkerHandle] = []
         # Not a task group, which would wrap every error of the command in an ExceptionGroup.
         self._tasks: list[asyncio.Task[None]] = []
         self._assignment: Assignment | None = None
@@ -95,7 +97,7 @@ class Pool:
         self._changed = asyncio.Event()
 
     async def line(self, assignment: Assignment) -> Line:
-        """A line to the least busy worker. None is given before every worker has accepted the assignment."""
+        """A line to the least busy worker, once every worker has accepted the assignment."""
         if assignment is not self._assignment:
             self._assign(assignment)
         while self._failure is None:
@@ -116,20 +118,20 @@ class Pool:
         for worker in self._workers:
             self._brief(worker)
         for _ in range(0 if self._tasks else self._size):
-            self._add(Worker(spare=False))
+            self._add(WorkerHandle(spare=False))
 
-    def _brief(self, worker: Worker) -> None:
+    def _brief(self, worker: WorkerHandle) -> None:
         assert self._assignment is not None
         new = {key: files for key, files in self._assignment.parcels.items() if key not in worker.parcels}
         worker.parcels.update(new)
         worker.outbox.put(Job(self._job, self._assignment.recipe, new))
 
-    def _add(self, worker: Worker) -> None:
+    def _add(self, worker: WorkerHandle) -> None:
         self._workers.append(worker)
         self._brief(worker)
         self._tasks.append(asyncio.create_task(self._keep(worker)))
 
-    async def _keep(self, worker: Worker) -> None:
+    async def _keep(self, worker: WorkerHandle) -> None:
         link = None
         try:
             link = await self._start()
@@ -147,7 +149,7 @@ class Pool:
             if link is not None:
                 await link.close()
 
-    async def _listen(self, worker: Worker, link: Link) -> None:
+    async def _listen(self, worker: WorkerHandle, link: Link) -> None:
         if (version := (await link.receive()).decode(errors="replace")) != VERSION:
             raise InputError(f"The {link.name} has herakit {version:.40}. Install {VERSION} there, as here.")
         decode = msgspec.msgpack.Decoder(list[News]).decode
@@ -159,7 +161,7 @@ class Pool:
         finally:
             pump.cancel()
 
-    def _hear(self, worker: Worker, news: News) -> None:
+    def _hear(self, worker: WorkerHandle, news: News) -> None:
         if isinstance(news, Step):
             # Rows are queued as they arrive, so that Ctrl+C loses no reply that has come this far.
             if line := worker.lines.get(news.ticket):
@@ -177,15 +179,15 @@ class Pool:
         else:
             raise InputError(f"The {worker.name} cannot take part. {news.reason}")
 
-    def _replace(self, worker: Worker) -> None:
+    def _replace(self, worker: WorkerHandle) -> None:
         # One that died as it started would only do so again.
         if worker.ready_for:
             self._warn(f"Warning: the {worker.name} was lost. Its episodes go on from the log.")
-            self._add(Worker(spare=True))
+            self._add(WorkerHandle(spare=True))
         else:
             self._warn(f"Warning: the {worker.name} ended as it started.")
 
-    def _remove(self, worker: Worker) -> None:
+    def _remove(self, worker: WorkerHandle) -> None:
         worker.lost = True
         self._workers.remove(worker)
         for line in worker.lines.values():

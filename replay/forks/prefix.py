@@ -57,7 +57,7 @@ class Prefix:
         # Between the request and the question. A call that is still open has neither a result nor a note.
         seen = sum(not isinstance(m, ToolMessage) or bool(m.result or m.notes) for m in messages[1:-1])
         if not (answers := self._answers[seen, digest(question)]):
-            how = "the harness asks a side question there that the parent never answered"
+            how = "the harness asks a side question that the parent did not answer at that point"
             raise PrefixDiffers(max(1, self.taken), how)
         return answers.popleft()
 

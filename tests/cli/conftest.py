@@ -1,17 +1,6 @@
 import shutil
-from pathlib import Path
 
 import pytest
-
-from support.cli import herakit
-
-
-@pytest.fixture(scope="session")
-def certified_shop(tmp_path_factory):
-    folder = shutil.copytree(Path(__file__).parent / "shop", tmp_path_factory.mktemp("certified") / "shop")
-    result = herakit("certify", folder)
-    assert result.code == 0, result
-    return folder
 
 
 @pytest.fixture

@@ -48,6 +48,12 @@ def test_a_path_that_is_no_log_is_named_and_left_alone(command):
     assert (Path("notes.txt").read_bytes(), Path("other.db").read_bytes()) == before
 
 
+def test_a_dry_run_takes_a_log_that_was_killed_before_it_had_tables():
+    query(LOG, "PRAGMA journal_mode = WAL")
+    assert Path(LOG).stat().st_size
+    assert run("--dry-run").json["episodes"] == 3
+
+
 def test_check_counts_an_intact_log():
     run()
     result = herakit("check", "--json")

@@ -1,18 +1,9 @@
 import shutil
-from pathlib import Path
 
 import pytest
 
+from herakit.harness.folder import load_harness
 from support.cli import herakit
-
-
-@pytest.fixture(scope="session")
-def certified_shop(tmp_path_factory):
-    folder = shutil.copytree(
-        Path(__file__).parents[1] / "cli" / "shop", tmp_path_factory.mktemp("f") / "shop"
-    )
-    assert herakit("certify", folder).code == 0
-    return folder
 
 
 @pytest.fixture
@@ -32,8 +23,6 @@ def run(certified_shop, tmp_path):
 @pytest.fixture
 def harness(tmp_path):
     def write(name, hooks="", instructions=None):
-        from herakit.harness.folder import load_harness
-
         files = load_harness("base").named(name).with_hooks(hooks)
         (files if instructions is None else files.with_instructions(instructions)).write(tmp_path / name)
         return f"./{name}"

@@ -1,4 +1,4 @@
-"""What the tests of --workers and of --ray share. They need Linux's /proc."""
+"""What the tests of interruptions, --workers and --ray share. Finding a process needs Linux's /proc."""
 
 import asyncio
 import signal
@@ -86,6 +86,7 @@ def assert_end(pids: list[int]) -> None:
 
 
 def hear_ctrl_c() -> None:
+    """A process started in the background inherits a deaf ear."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
