@@ -1,7 +1,7 @@
 """A task: a request, its answer form, a reference solution, a verifier and rules."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -49,7 +49,9 @@ class Task:
     may_change: Sequence[str] = ()
     harmless: Sequence[str] = ()
     # From the true records, every commit that could bear on the outcome. It makes a search exhaustive.
-    choices: Callable[[Db], Choices] | None = field(default=None)
+    choices: Callable[[Db], Choices] | None = None
+    # Why no search of this task can be exhaustive, if none can. Its certificates are then `searched` at best.
+    unbounded: str = ""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "may_change", as_paths(self.may_change))

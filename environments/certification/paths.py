@@ -78,6 +78,8 @@ class Walk:
 
     def exhaust(self) -> Search:
         """Every state that the declared choices can reach. Raises Unbounded if that cannot be done."""
+        if self._task.unbounded:
+            raise Unbounded(self._task.unbounded)
 
         def moves(worlds: Worlds) -> list[Call]:
             return [move for world in worlds for move in declared_moves(self._task, world)]

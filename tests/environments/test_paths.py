@@ -99,6 +99,14 @@ def test_cards_that_fall_short_together_are_certified(amounts, level):
     assert certify(pair, found) == found
 
 
+def test_a_task_can_cap_its_certificate_at_searched_and_keeps_its_hash():
+    plain, capped = refund_pair(), refund_pair(unbounded="only some calls are known")
+    assert (certified(plain).level, certified(capped).level) == ("exhausted", "searched")
+    assert certified(capped).summary.endswith("because only some calls are known")
+    assert rejected(capped, certified(plain)).flaw == "search"
+    assert plain.hash == capped.hash
+
+
 def room_pair(mutation):
     def list_rooms(db):
         """The rooms."""
