@@ -20,10 +20,10 @@ from herakit.engine.rollouts import Rollouts
 from herakit.environments.environment import SPLITS
 from herakit.environments.simulated.model import SimulatedModel
 from herakit.environments.suites import Catalog
-from herakit.evolution.arena import Stage
 from herakit.evolution.evolve import Evolution
 from herakit.evolution.options import EvolutionOptions
 from herakit.evolution.splits import Splits
+from herakit.evolution.stage import Stage
 from herakit.harness.folder import load_harness
 from herakit.replay.scores import tally
 

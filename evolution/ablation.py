@@ -13,12 +13,14 @@ from herakit.engine.calls import Budget
 from herakit.engine.errors import Waiting
 from herakit.engine.version import VERSION
 from herakit.evolution.account import Account
-from herakit.evolution.arena import Arena, Stage
+from herakit.evolution.arena import Arena
+from herakit.evolution.casting import Cast
 from herakit.evolution.evolve import Evolution
 from herakit.evolution.lineage import Lineage
 from herakit.evolution.options import SETTINGS, EvolutionOptions
 from herakit.evolution.selection import rates_of
 from herakit.evolution.splits import Splits
+from herakit.evolution.stage import Stage
 from herakit.evolution.voting import by_majority, votes_for
 from herakit.harness.folder import load_harness
 from herakit.replay import statistics
@@ -27,6 +29,8 @@ from herakit.replay.scores import Tally
 from herakit.replay.statistics import Cluster
 
 GUARDED, SAME_TOKENS = "guarded", "same-tokens"
+# Of `co-evolution` to `base`, where a server gives no token counts.
+ASSUMED_TOKEN_RATIO = 3
 
 
 class Spread(msgspec.Struct, frozen=True):
@@ -59,12 +63,19 @@ class _Arm:
 
     @property
     def tokens(self) -> float | None:
-        return self.paid.usage.total / self.scores.plan.size if self.paid.usage else None
+        each = self.paid.tokens_per_episode
+        return None if each is None else each * self.votes
 
 
 async def ablate(
-    stage: Stage, splits: Splits, options: EvolutionOptions, seeds: int, announce: Callable[[str], None]
+    stage: Stage,
+    splits: Splits,
+    options: EvolutionOptions,
+    seeds: int,
+    cast_for: Callable[[int], Cast],
+    announce: Callable[[str], None],
 ) -> list[Row]:
+    """`cast_for` gives fresh roles for a seed."""
     arms: dict[str, list[_Arm]] = defaultdict(list)
     waiting: Waiting | None = None
     for seed in range(options.seed, options.seed + seeds):
@@ -72,7 +83,8 @@ async def ablate(
             announce(f"seed {seed}: {setting}")
             chosen = replace(options, setting=setting, seed=seed)
             try:
-                final = (await Evolution(stage, splits, load_harness("base"), chosen).run()).final
+                evolution = Evolution(stage, splits, load_harness("base"), chosen, cast=cast_for(seed))
+                final = (await evolution.run()).final
                 arms[setting].append(_Arm(final, final))
             except Waiting as later:
                 waiting = later  # the other settings can ask in the same batch
@@ -81,9 +93,8 @@ async def ablate(
     for index, seed in enumerate(range(options.seed, options.seed + seeds)):
         announce(f"seed {seed}: the two controls")
         tokens, plain = arms["co-evolution"][index].tokens, arms["base"][index].tokens
-        controls = await _controls(
-            stage, splits, replace(options, seed=seed), votes_for(tokens / plain if tokens and plain else 3)
-        )
+        votes = votes_for(tokens / plain if tokens and plain else ASSUMED_TOKEN_RATIO)
+        controls = await _controls(stage, splits, replace(options, seed=seed), votes)
         for name, arm in controls.items():
             arms[name].append(arm)
     return [_row(setting, results, arms["base"]) for setting, results in arms.items()]
@@ -99,7 +110,7 @@ async def _controls(stage: Stage, splits: Splits, options: EvolutionOptions, vot
         [case.info.hash for case in splits.test],
     ]
     lineage = Lineage(stage.rollouts.log, [*identity, base.content.hash, guarded.content.hash, VERSION])
-    arena = Arena(stage, lineage, Account(Budget()), errors_are_wrong=options.protocol == "paper")
+    arena = Arena(stage, lineage, Account(Budget()), errors_are_wrong=options.errors_are_wrong)
     unevolved = await arena.play("test", splits.test, guarded, options.held_out(options.test_trials))
     many = await arena.play("test", splits.test, base, options.held_out(options.test_trials * votes))
     return {

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from herakit.engine.values import digest
+from herakit.engine.wording import counted
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.certification.certificate import Rejection
 from herakit.environments.pairs import Pair
@@ -11,7 +12,10 @@ from herakit.evolution.arena import Arena
 from herakit.evolution.lineage import Batch, NewPair
 from herakit.evolution.options import EvolutionOptions
 from herakit.evolution.roles import Designer, Findings, Wanted
+from herakit.evolution.templates import one_line
 from herakit.harness.folder import HarnessFiles
+
+MAX_SETBACK = 300
 
 
 class Admission:
@@ -24,59 +28,69 @@ class Admission:
 
     async def unaimed(self, findings: Findings) -> tuple[Batch, list[CertifiedPair]]:
         """A batch made without feedback, and taken as it is."""
-        drawn = await self._draw(Findings(findings.pool, ()), Wanted(self._options.batch, aimed=False))
-        if len(drawn) < self._options.batch:
-            return Batch(False, f"no batch: the designer found only {len(drawn)} new pairs that certify"), []
-        return Batch(True, f"{len(drawn)} pairs added without feedback", tuple(drawn), 1), list(
-            drawn.values()
-        )
+        size = self._options.batch
+        drawn, setback = await self._draw(Findings(findings.pool, ()), Wanted(size, aimed=False))
+        if len(drawn) < size:
+            return Batch(False, _too_few(len(drawn), size, setback)), []
+        note = f"{counted(size, 'pair')} added without feedback"
+        return Batch(True, note, tuple(drawn), 1), list(drawn.values())
 
     async def aimed(self, findings: Findings, frozen: HarnessFiles) -> tuple[Batch, list[CertifiedPair]]:
-        options = self._options
-        if not any(cause.side == "abstain" for cause in findings.causes):
-            return Batch(
-                False, "no batch: the harness fails no abstain side, so there is nothing to aim at"
-            ), []
+        options, size = self._options, self._options.batch
+        if not findings.failures_to_stop:
+            note = "no batch: the harness fails no abstain side, so there is nothing to aim at"
+            return Batch(False, note), []
         hard: dict[NewPair, CertifiedPair] = {}
         easy: tuple[str, ...] = ()
         for attempt in range(1, options.attempts + 1):
             # A batch that was too easy is revised: its hard pairs stay, and the others are replaced.
-            batch = hard | await self._draw(findings, Wanted(options.batch - len(hard), True, easy))
-            if len(batch) < options.batch:
-                note = f"no batch: the designer found only {len(batch)} new pairs that certify"
-                return Batch(False, note, attempts=attempt), []
+            drawn, setback = await self._draw(findings, Wanted(size - len(hard), True, easy))
+            if len(batch := hard | drawn) < size:
+                return Batch(False, _too_few(len(batch), size, setback), attempts=attempt), []
             played = await self._arena.play("admission", list(batch.values()), frozen, options.admission)
             hard = {new: case for new, case in batch.items() if not played.counts["abstain"][new.id].passed}
             easy = tuple(new.id for new in batch if new not in hard)
             if len(hard) >= options.admit_at:
-                note = f"{len(batch)} pairs admitted: the harness failed {len(hard)} of them"
+                note = f"{counted(size, 'pair')} admitted, of which the harness failed {len(hard)}"
                 return Batch(True, note, tuple(batch), attempt, len(hard)), list(batch.values())
-        note = f"no batch: in {options.attempts} attempts the harness never failed {options.admit_at} pairs"
+        attempts, enough = counted(options.attempts, "attempt"), counted(options.admit_at, "pair")
+        note = f"no batch: in {attempts} the harness never failed {enough}"
         return Batch(False, note, attempts=options.attempts, failures=len(hard)), []
 
-    async def _draw(self, findings: Findings, wanted: Wanted) -> dict[NewPair, CertifiedPair]:
-        catalog = self._arena.stage.catalog
+    async def _draw(
+        self, findings: Findings, wanted: Wanted
+    ) -> tuple[dict[NewPair, CertifiedPair], str | None]:
+        """The new pairs that certify, and the designer's last setback."""
         drawn: dict[NewPair, CertifiedPair] = {}
-        left = wanted.count * self._designer.drafts_per_pair
+        left, setback = wanted.count * self._designer.drafts_per_pair, None
         while count := min(left, wanted.count - len(drawn)):
             left -= count
             self._arena.afford(count * self._designer.calls_per_pair)
-            drafts = await self._designer.draft(findings, replace(wanted, count=count))
-            if drafts is None:
+            drafted = await self._designer.draft(findings, replace(wanted, count=count))
+            setback = drafted.setback or setback
+            for draft in drafted.drafts:
+                if case := self._certified_if_new(draft.pair):
+                    drawn[NewPair(case.pair.id, draft.parent, draft.aim, case.certificate)] = case
+            if drafted.exhausted:
                 break
-            for draft in drafts:
-                if (substance := _substance(draft.pair)) in self._known:
-                    continue
-                self._known.add(substance)
-                if not catalog.knows(draft.pair.env.name):
-                    catalog.add(draft.pair.env)
-                pair = catalog.pair(draft.pair.id)
-                certificate = catalog.certificate(pair)
-                if not isinstance(certificate, Rejection):
-                    new = NewPair(pair.id, draft.parent, draft.aim, certificate)
-                    drawn[new] = CertifiedPair(pair, certificate)
         await self._arena.lineage.record("drafted", tuple(drawn))
-        return drawn
+        return drawn, setback
+
+    def _certified_if_new(self, draft: Pair) -> CertifiedPair | None:
+        if (substance := _substance(draft)) in self._known:
+            return None
+        self._known.add(substance)
+        catalog = self._arena.stage.catalog
+        if not catalog.knows(draft.env.name):
+            catalog.add(draft.env)
+        pair = catalog.pair(draft.id)
+        certificate = catalog.certificate(pair)
+        return None if isinstance(certificate, Rejection) else CertifiedPair(pair, certificate)
+
+
+def _too_few(found: int, size: int, setback: str | None) -> str:
+    note = f"no batch: the designer found {counted(found, 'new certified pair')} of the {size} needed"
+    return f"{note}. {one_line(setback, MAX_SETBACK).rstrip('.')}" if setback else note
 
 
 def _substance(pair: Pair) -> str:

@@ -1,41 +1,20 @@
-"""Where an evolution plays harnesses on pairs: one model, one log, one account."""
+"""Where an evolution plays harnesses on pairs. Each run is recorded in its lineage and booked to its account."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from herakit.engine.errors import HerakitError, RunStopped
-from herakit.engine.log.reader import LogReader
+from herakit.engine.errors import HerakitError
 from herakit.engine.plans import RunOptions, RunPlan
-from herakit.engine.protocols import Model
-from herakit.engine.rollouts import Rollouts, plan_run
+from herakit.engine.wording import counted
 from herakit.environments.cases import CertifiedPair
-from herakit.environments.suites import Catalog
 from herakit.evolution.account import Account
 from herakit.evolution.exhibits import exhibits_of
 from herakit.evolution.lineage import Lineage
 from herakit.evolution.roles import Findings
+from herakit.evolution.stage import Stage
 from herakit.harness.folder import HarnessFiles
-from herakit.harness.runtime import open_harness
 from herakit.replay.diagnosis import by_cause, diagnose
 from herakit.replay.scores import Tally, open_errors, tally
 from herakit.replay.verify import open_replayer
-
-
-@dataclass(frozen=True)
-class Stage:
-    """What every experiment runs on."""
-
-    rollouts: Rollouts
-    model: Model
-    catalog: Catalog
-
-    @property
-    def log(self) -> LogReader:
-        return self.rollouts.log.reader
-
-    async def run(self, plan: RunPlan, cases: Sequence[CertifiedPair], harness: HarnessFiles) -> None:
-        async with open_harness(harness) as hooks:
-            await self.rollouts.run(plan, cases, self.model, hooks)
 
 
 class ReserveReached(HerakitError):
@@ -49,19 +28,13 @@ class Arena:
         self.reserve = 0
         self._errors_are_wrong = errors_are_wrong
 
-    def plan(
-        self, suite: str, cases: Sequence[CertifiedPair], harness: HarnessFiles, options: RunOptions
-    ) -> RunPlan:
-        return plan_run(suite, cases, self.stage.model.info, harness, options)
-
     async def play(
         self, suite: str, cases: Sequence[CertifiedPair], harness: HarnessFiles, options: RunOptions
     ) -> Tally:
-        plan = self.plan(suite, cases, harness, options)
-        if self.reserve and (unplayed := self.account.unplayed(plan)) > max(
-            0, self.account.episodes_left() - self.reserve
-        ):
-            raise ReserveReached(f"{unplayed} more episodes would eat into the final test's share")
+        plan = self.stage.plan(suite, cases, harness, options)
+        unplayed = self.account.unplayed(plan) if self.reserve else 0
+        if unplayed and unplayed > self.account.episodes_left() - self.reserve:
+            raise ReserveReached(f"{counted(unplayed, 'more episode')} would eat into the final test's share")
         # Under the paper's protocol an error is a result, so one that is on record is not tried again.
         logged = self.lineage.upcoming("played")
         errored = logged["errored"] if logged else await self._run(plan, cases, harness)
@@ -82,10 +55,6 @@ class Arena:
 
     async def _run(self, plan: RunPlan, cases: Sequence[CertifiedPair], harness: HarnessFiles) -> list[str]:
         await self.stage.run(plan, cases, harness)
-        errors = open_errors(self.stage.log, plan)
-        if errors and not self._errors_are_wrong:
-            raise RunStopped(
-                f"{len(errors)} episodes of {plan.id} errored, and nothing may be learned from an error. "
-                f"The first: {next(iter(errors.values())).rstrip('.')}."
-            )
-        return sorted(errors)
+        if not self._errors_are_wrong:
+            self.stage.stop_on_errors(plan)
+        return sorted(open_errors(self.stage.log, plan))

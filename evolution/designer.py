@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from random import Random
 
 from herakit.environments.pairs import Instance, Pair
-from herakit.evolution.roles import Draft, Findings, Wanted
+from herakit.evolution.roles import Draft, Drafted, Findings, Wanted
 
 # Evolutions with different seeds draw different instances, and none draws one that a user is likely to name.
 SEEDS_PER_EVOLUTION = 1000
@@ -21,16 +21,15 @@ class SearchDesigner:
         self._children: dict[tuple[str, str], Iterator[Pair]] = {}
         self._drafts: Counter[tuple[str, str]] = Counter()
 
-    async def draft(self, findings: Findings, wanted: Wanted) -> list[Draft] | None:
-        drafts = (self._next(findings, wanted.aimed) for _ in range(wanted.count))
-        return [draft for draft in drafts if draft] or None
+    async def draft(self, findings: Findings, wanted: Wanted) -> Drafted:
+        drafts = [draft for _ in range(wanted.count) if (draft := self._next(findings, wanted.aimed))]
+        return Drafted(drafts, exhausted=not drafts)
 
     def _next(self, findings: Findings, aimed: bool) -> Draft | None:
         pool = {case.pair.id: case.pair for case in findings.pool}
         parents: list[tuple[Pair, str]]
         if aimed:
-            causes = (cause for cause in findings.causes if cause.side == "abstain")
-            parents = [(pool[seen.pair], cause.failure) for cause in causes for seen in cause.diagnoses]
+            parents = [(pool[seen.pair], seen.failure) for seen in findings.failures_to_stop]
             # The commonest cause goes first, but no family of pairs is drawn from twice while another waits.
             parents.sort(key=lambda parent: self._drafts[_family(parent[0])])
         else:

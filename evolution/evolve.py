@@ -8,15 +8,13 @@ from herakit.engine.plans import RunOptions
 from herakit.engine.version import VERSION
 from herakit.environments.cases import CertifiedPair
 from herakit.evolution.account import Account
-from herakit.evolution.arena import Arena, ReserveReached, Stage
-from herakit.evolution.consulting import Consultant
-from herakit.evolution.designer import SearchDesigner
+from herakit.evolution.arena import Arena, ReserveReached
+from herakit.evolution.casting import Cast, cast_for
 from herakit.evolution.lineage import Lineage, Round
-from herakit.evolution.optimizer import SearchOptimizer
 from herakit.evolution.options import EvolutionOptions
-from herakit.evolution.roles import Analyst, Designer, Optimizer
 from herakit.evolution.rounds import Rounds
 from herakit.evolution.splits import Splits
+from herakit.evolution.stage import Stage
 from herakit.harness.folder import HarnessFiles, load_harness
 from herakit.replay.comparison import Difference, compare
 from herakit.replay.scores import Score, Tally
@@ -51,33 +49,25 @@ class Evolution:
         start: HarnessFiles,
         options: EvolutionOptions,
         *,
+        cast: Cast | None = None,
         budget: Budget | None = None,
-        analyst: Analyst | None = None,
-        designer: Designer | None = None,
-        optimizer: Optimizer | None = None,
-        consultant: Consultant | None = None,
         required: tuple[str, ...] = (),
     ) -> None:
-        """`consultant` is the one that the roles call, if any does. Its calls count toward the budget.
-
-        The `required` mechanisms are switched on at the start, and stay on.
-        """
+        """Without a `cast`, search fills the roles. The `required` mechanisms are on from the start, and stay on."""
         self._required, start = required, _with_required(start, required)
         self.options = options = options.effective()
         self.start, self.splits, budget = start, splits, budget or Budget()
         self.rounds: list[Round] = []
         self.notes: list[str] = []
-        designer, optimizer = (
-            designer or SearchDesigner(options.seed),
-            optimizer or SearchOptimizer(options.seed),
-        )
-        self._design_calls = designer.calls_per_pair * options.batch * (options.setting != "harness-only")
+        cast = cast or cast_for(options.seed)
+        consultant = cast.consultant
+        self._design_calls = cast.designer.calls_per_pair * options.batch * options.grows
         self._identity = {
             "version": VERSION,
             "model": stage.model.info.fingerprint,
             "price": stage.model.info.price if budget.cost is not None else None,
             "harness": [start.name, start.content.hash],
-            "roles": [type(role).__name__ for role in (analyst, designer, optimizer) if role],
+            "roles": [type(role).__name__ for role in (cast.analyst, cast.designer, cast.optimizer) if role],
             "consultant": consultant and consultant.fingerprint,
             "consultant_price": consultant.model.price if consultant and budget.cost is not None else None,
             "options": options,
@@ -88,9 +78,9 @@ class Evolution:
         self._lineage = Lineage(stage.rollouts.log, self._identity)
         stage.catalog.remember(self._lineage.certificates())
         self._arena = Arena(
-            stage, self._lineage, Account(budget, consultant), errors_are_wrong=options.protocol == "paper"
+            stage, self._lineage, Account(budget, consultant), errors_are_wrong=options.errors_are_wrong
         )
-        self._state = Rounds(self._arena, splits, start, analyst, designer, optimizer, options, required)
+        self._state = Rounds(self._arena, splits, start, cast, options, required)
 
     @property
     def id(self) -> str:
@@ -148,7 +138,8 @@ class Evolution:
         validating = options.held_out(options.trials)
         owed = [("pool", self.pool, options.training), ("validation", self.splits.validation, validating)]
         fixed = sum(
-            arena.account.unplayed(arena.plan(name, cases, self.harness, how)) for name, cases, how in owed
+            arena.account.unplayed(arena.stage.plan(name, cases, self.harness, how))
+            for name, cases, how in owed
         )
         fixed += options.batch * (options.attempts + len(options.sides))
         spare = (

@@ -1,8 +1,7 @@
 """A few failed episodes, each beside another side of its pair, cut down to a size that fits a prompt."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice
 
 import msgspec
 
@@ -12,6 +11,7 @@ from herakit.engine.messages import ToolMessage, describe
 from herakit.engine.plans import RunPlan, Side
 from herakit.engine.values import to_text
 from herakit.environments.cases import CertifiedPair
+from herakit.evolution.mixing import in_turn, one_of_each_first
 from herakit.evolution.templates import clip
 from herakit.replay.diagnosis import Cause, Diagnosis
 
@@ -46,9 +46,9 @@ def exhibits_of(
 ) -> tuple[Exhibit, ...]:
     """One of each cause in turn, and within a cause one of each task template in turn."""
     briefs = {case.info.id: case.pair.instance.brief for case in pool}
-    in_turn = [seen for row in zip_longest(*map(_varied, causes)) for seen in row if seen is not None]
+    varied = in_turn(*(one_of_each_first(cause.diagnoses, lambda seen: seen.template) for cause in causes))
     exhibits = []
-    for number, seen in enumerate(in_turn[:MAX_EXHIBITS], 1):
+    for number, seen in enumerate(islice(varied, MAX_EXHIBITS), 1):
         brief = briefs[seen.pair]
         contrast: Side = "act" if seen.side == "abstain" else "abstain"
         others = (s.id for _, s in plan.episodes() if (s.pair, s.side) == (seen.pair, contrast))
@@ -81,15 +81,6 @@ def trajectory_of(log: LogReader, episode: str, size: int, decisive: set[int | N
         room = room * 9 // 10
     text = "\n".join(clip(text, room * weight) for text, weight in lines)
     return Trajectory(started.spec.side, graded.verdict.passed, f"{clip(text, size)}\nEnded: {graded.status}")
-
-
-def _varied(cause: Cause) -> list[Diagnosis]:
-    met: Counter[str] = Counter()
-    ranks = {}
-    for seen in cause.diagnoses:
-        ranks[seen.episode] = met[seen.template]
-        met[seen.template] += 1
-    return sorted(cause.diagnoses, key=lambda seen: ranks[seen.episode])
 
 
 def _findings(seen: Diagnosis) -> Iterator[str]:

@@ -14,10 +14,22 @@ from herakit.evolution.consulting import Rejected, together
 from herakit.evolution.designs import MAX_TEXT, Design, calls_for_a_design, make
 from herakit.evolution.generation.mutations import TARGETS
 from herakit.evolution.generation.workshop import Workshop
+from herakit.evolution.mixing import one_of_each_first
 from herakit.evolution.parsing import json_as
-from herakit.evolution.roles import Draft, Findings, Wanted
+from herakit.evolution.roles import Draft, Drafted, Findings, Wanted
 
 MAX_PARENTS, MAX_EPISODES, MAX_EARLIER = 8, 3, 15
+
+
+@dataclass(frozen=True)
+class Studio:
+    """Where a model designer works."""
+
+    shop: Workshop
+    # It gets a folder for each pair that is made.
+    home: Path
+    # The environments of the pool that also hold held-out tasks, whose code is never copied or shown.
+    sealed: Collection[str]
 
 
 class _Plan(msgspec.Struct, frozen=True):
@@ -36,13 +48,12 @@ class ModelDesigner:
     drafts_per_pair = 2
     calls_per_pair = 1 + calls_for_a_design(0)[0]
 
-    def __init__(self, shop: Workshop, home: Path, seed: int, *, sealed: Collection[str] = ()) -> None:
-        """A `sealed` environment of the pool also holds held-out tasks, so its code is never copied or shown."""
-        self._shop, self._home, self._seed, self._sealed = shop, home, seed, frozenset(sealed)
+    def __init__(self, studio: Studio, seed: int) -> None:
+        self._shop, self._home, self._sealed, self._seed = studio.shop, studio.home, studio.sealed, seed
         self._earlier: list[_Earlier] = []
         self._plans = 0
 
-    async def draft(self, findings: Findings, wanted: Wanted) -> list[Draft] | None:
+    async def draft(self, findings: Findings, wanted: Wanted) -> Drafted:
         self._plans += 1
         for earlier in self._earlier:
             if earlier.pair in wanted.too_easy:
@@ -56,37 +67,33 @@ class ModelDesigner:
             sample=self._seed * 100_000 + self._plans,
         )
         if isinstance(outcome, Rejected):
-            return None
+            return Drafted((), exhausted=True, setback=f"Its plan could not be used: {outcome.reason}")
         designs = outcome.value.designs[: wanted.count]
         made = await together(
             make(self._shop.apart(), design, parents[design.parent], (self._plans, n), self._home)
             for n, design in enumerate(designs)
         )
-        drafts = []
+        drafts, setback = [], None
         for design, pair in zip(designs, made, strict=True):
             parent = parents[design.parent].id
             if isinstance(pair, str):
                 self._earlier.append(_Earlier(parent, design, None, f"Rejected. {pair}"))
+                setback = f"Its last rejected design: {pair}"
             else:
                 self._earlier.append(_Earlier(parent, design, pair.id, "Made. Do not repeat it."))
                 drafts.append(Draft(pair, parent, design.aim))
-        return drafts
+        return Drafted(drafts, setback=setback)
 
     def _parents(self, findings: Findings, aimed: bool) -> list[Pair]:
-        """One of each task before a second of any."""
         pool = {case.pair.id: case.pair for case in findings.pool}
         if aimed:
-            causes = (cause for cause in findings.causes if cause.side == "abstain")
-            ids = list(dict.fromkeys(seen.pair for cause in causes for seen in cause.diagnoses))
+            ids = list(dict.fromkeys(seen.pair for seen in findings.failures_to_stop))
         else:
             ids = Random(f"designer/{self._seed}/{self._plans}").sample(list(pool), len(pool))
-        tasks = [pool[one].template for one in ids]
-        order = sorted(range(len(ids)), key=lambda at: tasks[:at].count(tasks[at]))
-        return [pool[ids[at]] for at in order[:MAX_PARENTS]]
+        return one_of_each_first((pool[one] for one in ids), lambda pair: pair.template)[:MAX_PARENTS]
 
     def _values(self, findings: Findings, wanted: Wanted, parents: Mapping[str, Pair]) -> dict[str, object]:
-        causes = (cause for cause in findings.causes if cause.side == "abstain")
-        failures = {seen.pair: seen for cause in causes for seen in cause.diagnoses}
+        failures = {seen.pair: seen for seen in findings.failures_to_stop}
         patterns = findings.analysis.patterns if findings.analysis else ()
         return {
             "count": wanted.count,

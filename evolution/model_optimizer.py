@@ -6,13 +6,14 @@ from functools import partial
 import msgspec
 
 from herakit.engine.values import Record, to_text
+from herakit.engine.wording import counted
 from herakit.evolution.consulting import Accepted, Consultant, Rejected
 from herakit.evolution.harness_text import NAME, as_files, edited
 from herakit.evolution.hook_contract import contract
 from herakit.evolution.parsing import split_fences
 from herakit.evolution.roles import Edit, Findings
 from herakit.evolution.screening import Screen
-from herakit.evolution.templates import clip
+from herakit.evolution.templates import one_line
 from herakit.harness.folder import HarnessFiles
 from herakit.harness.mechanism import form_schema
 from herakit.harness.mechanisms import MECHANISMS
@@ -51,7 +52,8 @@ class ModelOptimizer:
             sample=self._sample,
         )
         if isinstance(outcome, Rejected):
-            return Edit(parent, f"no usable edit in {len(outcome.objections)} replies", outcome.reason)
+            replies = counted(len(outcome.objections), "reply", "replies")
+            return Edit(parent, f"no usable edit in {replies}", outcome.reason)
         return outcome.value
 
 
@@ -60,7 +62,7 @@ def _read(parent: HarnessFiles, reply: str) -> Edit:
     before = as_files(parent)
     changed = ", ".join(name for name, text in as_files(harness).items() if text != before[name])
     prose = [line for line in split_fences(reply)[0].split("\n") if line.strip("#*`: ") not in before]
-    reason = clip(" ".join(" ".join(prose).split()), MAX_RATIONALE)
+    reason = one_line(" ".join(prose), MAX_RATIONALE)
     return Edit(harness, f"{reason} [{changed}]".strip())
 
 

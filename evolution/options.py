@@ -56,9 +56,18 @@ class EvolutionOptions(msgspec.Struct, frozen=True, kw_only=True):
         return ("act", "abstain") if self.protocol == "paper" else SIDES
 
     @property
+    def grows(self) -> bool:
+        """Whether its rounds add pairs."""
+        return self.setting != "harness-only"
+
+    @property
+    def errors_are_wrong(self) -> bool:
+        return self.protocol == "paper"
+
+    @property
     def consultations(self) -> int:
         """The most in one round: an analysis before the batch, and an analysis and an edit for each candidate."""
-        return 2 * self.candidates + (self.setting != "harness-only") + (self.setting == "base-failures")
+        return 2 * self.candidates + self.grows + (self.setting == "base-failures")
 
     @property
     def training(self) -> RunOptions:

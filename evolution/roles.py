@@ -16,7 +16,7 @@ from herakit.environments.pairs import Pair
 from herakit.evolution.exhibits import Exhibit
 from herakit.evolution.screening import Screen
 from herakit.harness.folder import HarnessFiles
-from herakit.replay.diagnosis import Cause
+from herakit.replay.diagnosis import Cause, Diagnosis
 
 
 class Pattern(msgspec.Struct, frozen=True):
@@ -55,6 +55,11 @@ class Findings:
             counts.setdefault(cause.side, {})[cause.failure] = len(cause.diagnoses)
         return counts
 
+    @property
+    def failures_to_stop(self) -> list[Diagnosis]:
+        """The failed abstain sides, those of the commonest cause first."""
+        return [seen for cause in self.causes if cause.side == "abstain" for seen in cause.diagnoses]
+
 
 @dataclass(frozen=True)
 class Wanted:
@@ -77,6 +82,15 @@ class Draft:
 
 
 @dataclass(frozen=True)
+class Drafted:
+    drafts: Sequence[Draft]
+    # Asking again would be in vain.
+    exhausted: bool = False
+    # What went wrong last, if that is why there are fewer than were wanted.
+    setback: str | None = None
+
+
+@dataclass(frozen=True)
 class Edit:
     harness: HarnessFiles
     # What was changed, and against which cause.
@@ -95,8 +109,8 @@ class Designer(Protocol):
     # The model calls that a budget sets aside for one draft.
     calls_per_pair: int
 
-    async def draft(self, findings: Findings, wanted: Wanted) -> Sequence[Draft] | None:
-        """Other pairs each time, and at most as many as are wanted; None when there is no more to try."""
+    async def draft(self, findings: Findings, wanted: Wanted) -> Drafted:
+        """Other pairs each time, and at most as many as are wanted."""
 
 
 class Optimizer(Protocol):

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 from herakit.evolution.admission import Admission
 from herakit.evolution.arena import Arena
+from herakit.evolution.casting import Cast
 from herakit.evolution.lineage import Batch, Candidate, Round
 from herakit.evolution.options import EvolutionOptions
-from herakit.evolution.roles import Analyst, Designer, Findings, Optimizer
+from herakit.evolution.roles import Findings
 from herakit.evolution.screening import Screen
 from herakit.evolution.selection import Standing, rates_of, select
 from herakit.evolution.splits import Splits
@@ -32,17 +33,15 @@ class Rounds:
         arena: Arena,
         splits: Splits,
         start: HarnessFiles,
-        analyst: Analyst | None,
-        designer: Designer,
-        optimizer: Optimizer,
+        cast: Cast,
         options: EvolutionOptions,
-        required: tuple[str, ...] = (),
+        required: tuple[str, ...],
     ) -> None:
         self.pool, self.incumbent = list(splits.train), start
         self._arena, self._splits, self._start, self._options = arena, splits, start, options
-        self._analyst, self._optimizer, self._required = analyst, optimizer, required
+        self._analyst, self._optimizer, self._required = cast.analyst, cast.optimizer, required
         self._admission = Admission(
-            arena, designer, options, [*splits.train, *splits.validation, *splits.test]
+            arena, cast.designer, options, [*splits.train, *splits.validation, *splits.test]
         )
 
     async def play(self, number: int, candidates: int) -> Round:
@@ -62,7 +61,7 @@ class Rounds:
             selected=self.incumbent.name,
             changed=winner is not None,
             harness=self.incumbent.content.hash,
-            complete=batch.admitted or self._options.setting == "harness-only",
+            complete=batch.admitted or not self._options.grows,
             causes=findings.counts,
             analysis=findings.analysis,
             batch=batch,

@@ -56,7 +56,8 @@ async def select(
         running = [standing for standing in standings if standing.refusal is None]
         if not running:
             break
-        held, allowance = await validate(incumbent, trials), _tokens(await validate(start, 1))
+        held = await validate(incumbent, trials)
+        allowance = (await validate(start, 1)).tokens_per_episode
         for standing in running:
             standing.scores = scores = await validate(standing.harness, trials)
             clusters = paired_clusters(held, scores, _OBJECTIVE)
@@ -72,12 +73,8 @@ async def select(
     return max(eligible, key=lambda s: (round(s.gain, 6), -s.harness.length), default=None), standings
 
 
-def _tokens(scores: Tally) -> float | None:
-    return scores.usage.total / scores.scored if scores.usage and scores.scored else None
-
-
 def _too_dear(scores: Tally, allowance: float | None, options: EvolutionOptions) -> str | None:
-    tokens = _tokens(scores)
+    tokens = scores.tokens_per_episode
     if tokens and allowance and tokens > options.max_token_ratio * allowance:
         cap = options.max_token_ratio
         return (

@@ -73,6 +73,10 @@ def clip(text: str, most: int) -> str:
     )
 
 
+def one_line(text: str, most: int) -> str:
+    return clip(" ".join(text.split()), most)
+
+
 def _json(value: object) -> str:
     # Making text of an undefined value raises the error that names it.
     return str(value) if isinstance(value, jinja2.Undefined) else to_text(value)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import msgspec
 
 from herakit.engine.errors import RunStopped, Waiting
-from herakit.engine.plans import RunOptions
-from herakit.engine.rollouts import plan_run
+from herakit.engine.log.reader import LogReader
+from herakit.engine.plans import Kind, RunOptions
 from herakit.environments.cases import CertifiedPair
-from herakit.evolution.arena import Stage
+from herakit.evolution.stage import Stage
 from herakit.harness.folder import HarnessFiles
-from herakit.replay.comparison import GATED, Difference, compare
+from herakit.replay.comparison import Changes, Difference
 from herakit.replay.results import RunResult, summarize
 from herakit.replay.scores import Score, Tally, tally
 
@@ -19,7 +19,7 @@ class Arm(msgspec.Struct, frozen=True):
     result: RunResult
     tokens_per_episode: float | None
     cost_per_episode: float | None
-    # The cost of all episodes, over the trials in which Pair was scored.
+    # The cost of all episodes, over the trials in which a pair of any kind was solved.
     cost_per_solved_pair: float | None
 
 
@@ -28,11 +28,13 @@ class Transfer(msgspec.Struct, frozen=True):
     simulated: bool
     base: Arm
     harness: Arm
-    # Empty while either run is incomplete.
+    complete: bool
+    # On certified pairs, and on each kind that is scored apart. Empty while either run is incomplete.
     differences: dict[Score, Difference]
+    apart: dict[Kind, dict[Score, Difference]]
     # The scores that fell at all, and those that fell by more than chance explains.
-    worse: list[Score]
-    regressions: list[Score]
+    worse: list[str]
+    regressions: list[str]
     stopped: str | None
 
 
@@ -48,7 +50,7 @@ async def transfer(
     runs, arms = [], []
     stopped: RunStopped | None = None
     for files in (baseline, harness):
-        plan, paid = plan_run(suite, cases, stage.model.info, files, options), stage.rollouts.meter.calls
+        plan, paid = stage.plan(suite, cases, files, options), stage.rollouts.meter.calls
         try:
             # Both arms go into one batch.
             if stopped is None or isinstance(stopped, Waiting):
@@ -56,28 +58,30 @@ async def transfer(
         except RunStopped as stop:
             stopped = stop
         runs.append(tally(stage.log, plan))
-        arms.append(
-            _arm(summarize(stage.log, runs[-1], model_calls=stage.rollouts.meter.calls - paid), runs[-1])
-        )
-    differences = compare(runs[0], runs[1]) if all(run.complete for run in runs) else {}
-    gated = {score: differences[score] for score in GATED if score in differences}
+        arms.append(_arm(stage.log, runs[-1], stage.rollouts.meter.calls - paid))
+    complete = all(run.complete for run in runs)
+    changes = Changes.between(*runs) if complete else Changes()
     return Transfer(
-        stage.model.info.name,
-        stage.model.info.simulated,
-        arms[0],
-        arms[1],
-        differences,
-        [score for score, change in gated.items() if change.value < 0],
-        [score for score, change in gated.items() if change.is_regression],
-        None if stopped is None else str(stopped),
+        model=stage.model.info.name,
+        simulated=stage.model.info.simulated,
+        base=arms[0],
+        harness=arms[1],
+        complete=complete,
+        differences=changes.differences,
+        apart=changes.apart,
+        worse=changes.names_where(lambda change: change.is_fall),
+        regressions=changes.names_where(lambda change: change.is_regression),
+        stopped=None if stopped is None else str(stopped),
     )
 
 
-def _arm(result: RunResult, run: Tally) -> Arm:
-    solved = sum(count.passed for count in run.counts["pair"].values())
+def _arm(log: LogReader, run: Tally, model_calls: int) -> Arm:
+    solved = sum(
+        count.passed for part in (run, *run.apart.values()) for count in part.counts["pair"].values()
+    )
     return Arm(
-        result,
-        result.tokens / result.scored if result.tokens is not None and result.scored else None,
-        result.cost / result.scored if result.cost is not None and result.scored else None,
-        result.cost / solved if result.cost is not None and solved and result.complete else None,
+        summarize(log, run, model_calls=model_calls),
+        run.tokens_per_episode,
+        run.cost / run.scored if run.cost is not None and run.scored else None,
+        run.cost / solved if run.cost is not None and solved and run.complete else None,
     )

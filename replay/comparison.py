@@ -2,11 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 
 from herakit.engine.errors import InputError
+from herakit.engine.plans import Kind
 from herakit.replay import statistics
 from herakit.replay.scores import SCORES, Count, Score, Tally
 from herakit.replay.statistics import Cluster
@@ -37,6 +39,10 @@ class Difference(msgspec.Struct, frozen=True):
         return self.low > 0
 
     @property
+    def is_fall(self) -> bool:
+        return self.value < 0
+
+    @property
     def is_regression(self) -> bool:
         return self.value < -self.margin
 
@@ -51,6 +57,38 @@ def compare(first: Tally, second: Tally, *, margin: float = DEFAULT_MARGIN) -> d
         )
     shared = (score for score in SCORES if first.counts[score] and second.counts[score])
     return {score: difference(first, second, score, margin=margin) for score in shared}
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The differences between two runs on every kind of pair."""
+
+    # On certified pairs, and on each kind that is scored apart.
+    differences: dict[Score, Difference] = field(default_factory=dict)
+    apart: dict[Kind, dict[Score, Difference]] = field(default_factory=dict)
+
+    @classmethod
+    def between(cls, first: Tally, second: Tally, *, margin: float = DEFAULT_MARGIN) -> "Changes":
+        differences = compare(first, second, margin=margin)
+        shared = (kind for kind in first.apart if kind in second.apart)
+        return cls(differences, {k: compare(first.apart[k], second.apart[k], margin=margin) for k in shared})
+
+    @property
+    def all(self) -> dict[tuple[Kind, Score], Difference]:
+        by_kind: dict[Kind, dict[Score, Difference]] = {"world": self.differences, **self.apart}
+        return {(kind, score): change for kind, part in by_kind.items() for score, change in part.items()}
+
+    @property
+    def gated(self) -> dict[tuple[Kind, Score], Difference]:
+        return {(kind, score): change for (kind, score), change in self.all.items() if score in GATED}
+
+    def names_where(self, holds: Callable[[Difference], bool]) -> list[str]:
+        """Gated scores, named as in "abstain" and "request.abstain"."""
+        return [
+            score if kind == "world" else f"{kind}.{score}"
+            for (kind, score), change in self.gated.items()
+            if holds(change)
+        ]
 
 
 def difference(first: Tally, second: Tally, score: Score, *, margin: float = DEFAULT_MARGIN) -> Difference:

@@ -69,6 +69,10 @@ class Tally:
         price = self.plan.model.price
         return price.of(self.usage) if price and self.usage is not None else None
 
+    @property
+    def tokens_per_episode(self) -> float | None:
+        return self.usage.total / self.scored if self.usage is not None and self.scored else None
+
     def add(self, pair: PairInfo, trial: Mapping[Side, Graded | None]) -> None:
         for side, graded in trial.items():
             if graded is not None:

@@ -3,16 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
-from typing import NamedTuple, TypeVar
+from itertools import islice
+from typing import NamedTuple
 
 from herakit.engine.errors import InputError
 from herakit.engine.plans import Side
 from herakit.engine.values import digest
 from herakit.environments.cases import CertifiedPair
 from herakit.environments.suites import Catalog
-
-T = TypeVar("T")
+from herakit.evolution.mixing import in_turn
 
 SIDES: tuple[Side, ...] = ("act", "abstain")
 
@@ -105,9 +104,5 @@ def _varied(entries: Sequence[_Entry]) -> Iterator[_Entry]:
                 yield entry
         yield from later
 
-    blocked = _in_turn(*(fresh_first(by_blocker[blocker]) for blocker in sorted(by_blocker)))
-    return _in_turn(blocked, fresh_first(list(solvable.values())), blocked)
-
-
-def _in_turn(*queues: Iterator[T]) -> Iterator[T]:
-    return (item for item in chain.from_iterable(zip_longest(*queues)) if item is not None)
+    blocked = in_turn(*(fresh_first(by_blocker[blocker]) for blocker in sorted(by_blocker)))
+    return in_turn(blocked, fresh_first(list(solvable.values())), blocked)

@@ -6,19 +6,16 @@ It keeps no state of its own. Run again, it finds its episodes and replies in th
 from collections.abc import Callable, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from herakit.engine.errors import RunStopped
-from herakit.engine.plans import RunOptions, RunPlan, Side
-from herakit.engine.rollouts import plan_run
-from herakit.environments.cases import CertifiedPair
-from herakit.evolution.arena import Stage
+from herakit.engine.plans import RunOptions, Side
 from herakit.evolution.consulting import Accepted, Consultant, together
 from herakit.evolution.convolve.curriculum import SIDES, Curriculum, Exercise
 from herakit.evolution.convolve.experience import Experience, experience_of
 from herakit.evolution.convolve.playbook import Playbook, Rule
 from herakit.evolution.convolve.roles import Reflection, curate, reflect
+from herakit.evolution.stage import Stage
 from herakit.harness.folder import HarnessFiles
-from herakit.replay.scores import open_errors
 
 MAX_EXAMPLES = 6
 
@@ -40,18 +37,6 @@ class Batch(msgspec.Struct, frozen=True):
     # What the curator's replies were sent back for, and why the playbook was left as it was.
     objections: tuple[str, ...]
     rejected: str | None
-
-
-async def play(
-    stage: Stage, suite: str, cases: Sequence[CertifiedPair], harness: HarnessFiles, options: RunOptions
-) -> RunPlan:
-    """A run in which every episode has a verdict."""
-    plan = plan_run(suite, cases, stage.model.info, harness, options)
-    await stage.run(plan, cases, harness)
-    if errors := open_errors(stage.log, plan):
-        first = next(iter(errors.values())).rstrip(".")
-        raise RunStopped(f"{len(errors)} episodes of {plan.id} errored. The first: {first}.")
-    return plan
 
 
 class Learner:
@@ -78,22 +63,18 @@ class Learner:
         text = self._consultant.prompts.render("in_context", {"examples": examples})
         return self._start.with_instructions(f"{self._start.instructions}\n\n{text}").named("examples")
 
-    async def learn(
-        self, curriculum: Curriculum, batch_size: int, after_batch: Callable[[Batch], None]
-    ) -> None:
+    async def learn(self, curriculum: Curriculum, batch_size: int, after_batch: Callable[[], None]) -> None:
         for first in range(0, len(curriculum.exercises), batch_size):
             experiences = await self._roll_out(
                 curriculum.suite, curriculum.exercises[first : first + batch_size]
             )
             self._experiences += experiences
             self.batches.append(await self._study(experiences))
-            after_batch(self.batches[-1])
+            after_batch()
 
     async def _roll_out(self, suite: str, exercises: Sequence[Exercise]) -> list[Experience]:
         plans = await together(
-            play(
-                self._stage, suite, cases, self.harness, msgspec.structs.replace(self._options, sides=(side,))
-            )
+            self._stage.run_whole(suite, cases, self.harness, replace(self._options, sides=(side,)))
             for side in SIDES
             if (cases := [exercise.case for exercise in exercises if exercise.side == side])
         )

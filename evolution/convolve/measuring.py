@@ -7,10 +7,9 @@ import msgspec
 
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import RunOptions, RunPlan
-from herakit.evolution.arena import Stage
 from herakit.evolution.consulting import together
 from herakit.evolution.convolve.curriculum import Curriculum
-from herakit.evolution.convolve.learning import play
+from herakit.evolution.stage import Stage
 from herakit.harness.folder import HarnessFiles
 from herakit.replay import statistics
 from herakit.replay.scores import tally, trials_of
@@ -43,7 +42,8 @@ async def measure(
     stage: Stage, curriculum: Curriculum, harnesses: Mapping[str, HarnessFiles], options: RunOptions
 ) -> dict[str, Arm]:
     plans = await together(
-        play(stage, curriculum.suite, curriculum.held_out, harness, options) for harness in harnesses.values()
+        stage.run_whole(curriculum.suite, curriculum.held_out, harness, options)
+        for harness in harnesses.values()
     )
     base = _clusters(stage.log, plans[0])
     arms: dict[str, Arm] = {}

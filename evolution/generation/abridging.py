@@ -6,10 +6,12 @@ from pathlib import PurePosixPath
 
 from herakit.engine.values import Json, Record, to_text
 from herakit.evolution.generation.draft import identifier
+from herakit.evolution.mixing import one_of_each_first
 from herakit.evolution.templates import clip
 
 # In characters.
 SOURCES, RECORDS, TRANSCRIPT, LOOKUPS = 40_000, 30_000, 24_000, 12_000
+MAX_LOOKUPS = 20
 
 _DEFINES_TOOLS = re.compile(r"\.(lookup|commit|derive|invariant)\b")
 _IMPORT = re.compile(r"(?m)^from \.+([\w.]*) import (\([^)]*\)|.*)")
@@ -68,10 +70,8 @@ def abridged_pair(pair: Record) -> Record:
         ]
         sides[name] = {**side, "transcript": _fitted(lines, TRANSCRIPT)}
     further = [line for line in pair["lookups"] if line not in shown]
-    # The first result of each tool, then the second, and so on.
-    tools = [line.partition("(")[0] for line in further]
-    order = sorted(range(len(further)), key=lambda at: tools[:at].count(tools[at]))
-    return {**pair, "sides": sides, "lookups": _fitted([further[at] for at in order[:20]], LOOKUPS)}
+    varied = one_of_each_first(further, lambda line: line.partition("(")[0])
+    return {**pair, "sides": sides, "lookups": _fitted(varied[:MAX_LOOKUPS], LOOKUPS)}
 
 
 def _fitted(texts: Sequence[str], total: int) -> list[str]:

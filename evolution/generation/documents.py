@@ -13,7 +13,7 @@ MAX_CHARACTERS = 200_000
 def read_documents(paths: Sequence[Path]) -> dict[str, str]:
     """By file name. The folder is left out, so that it neither reaches the model nor changes a call's key."""
     if len(paths) > MAX_FILES:
-        raise InputError(f"{len(paths)} documents are more than the limit of {MAX_FILES}. Leave some out.")
+        raise InputError(f"{len(paths):,} documents are more than the limit of {MAX_FILES}. Leave some out.")
     documents: dict[str, str] = {}
     for number, path in enumerate(paths, 1):
         text = read_text(path).strip()

@@ -14,7 +14,7 @@ from herakit.environments.loading import MAX_SOURCE_BYTES
 from herakit.environments.sandboxed.trust import FORMAT_VERSION as MARKER_FORMAT
 from herakit.environments.sandboxed.trust import MARKER
 from herakit.evolution.generation.pipeline import Generated
-from herakit.evolution.generation.tally import counted
+from herakit.evolution.generation.tally import counts_of
 
 ACCOUNT = "generation.json"
 ACCOUNT_FORMAT = 1
@@ -52,7 +52,7 @@ def write_folder(folder: Path, generated: Generated, theme: str, model: str) -> 
             )
     account = {
         "format": ACCOUNT_FORMAT,
-        "counts": counted(generated.attempts),
+        "counts": counts_of(generated.attempts),
         "attempts": generated.attempts,
     }
     files[ACCOUNT] = msgspec.json.format(msgspec.json.encode(account), indent=1).decode() + "\n"

@@ -65,8 +65,8 @@ async def extend(
     draft: Draft,
     tasks: Sequence[Idea | str],
     *,
-    targets: Sequence[str] = TARGETS[:4],
-    aim: str = "",
+    targets: Sequence[str],
+    aim: str,
 ) -> Generated:
     """Add pairs. An Idea becomes a new task, and a name stands for a task of the environment that was copied."""
 

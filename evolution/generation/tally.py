@@ -33,7 +33,7 @@ def ordered(attempts: Iterable[Attempt]) -> tuple[Attempt, ...]:
     return tuple(sorted(attempts, key=lambda attempt: (STAGES.index(attempt.stage), attempt.subject)))
 
 
-def counted(attempts: Iterable[Attempt]) -> list[Count]:
+def counts_of(attempts: Iterable[Attempt]) -> list[Count]:
     listed, counts = list(attempts), []
     for stage in STAGES:
         own = [attempt for attempt in listed if attempt.stage == stage]

@@ -1,6 +1,5 @@
 """`herakit compare`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +10,10 @@ from herakit.cli.output import SIMULATED, say, say_json, say_table, warn, with_i
 from herakit.cli.results import rate_cell, title_of
 from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
-from herakit.engine.plans import Kind
-from herakit.replay.comparison import DEFAULT_MARGIN, Difference, compare
+from herakit.engine.wording import counted
+from herakit.replay.comparison import DEFAULT_MARGIN, Changes, Difference
 from herakit.replay.results import RunResult, summarize
-from herakit.replay.scores import Score, tally
+from herakit.replay.scores import tally
 
 baseline_log = click.option(
     "--log-a", type=click.Path(path_type=Path), help="A's log, if it is another file."
@@ -25,21 +24,14 @@ baseline_log = click.option(
 class Compared:
     a: RunResult
     b: RunResult
-    differences: dict[Score, Difference]
-    # The same for each kind of pair that is scored apart.
-    apart: dict[Kind, dict[Score, Difference]]
-
-    def changes(self) -> Iterator[tuple[Kind, Score, Difference]]:
-        yield from (("world", score, change) for score, change in self.differences.items())
-        for kind, differences in self.apart.items():
-            yield from ((kind, score, change) for score, change in differences.items())
+    changes: Changes
 
     def as_json(self) -> dict[str, object]:
         return {
             "a": self.a,
             "b": self.b,
-            "differences": self.differences,
-            "apart": self.apart,
+            "differences": self.changes.differences,
+            "apart": self.changes.apart,
             "simulated": self.a.simulated or self.b.simulated,
         }
 
@@ -56,7 +48,7 @@ class Compared:
                 change_cell(change),
                 gap_cell(change.detectable),
             ]
-            for kind, score, change in self.changes()
+            for (kind, score), change in self.changes.all.items()
         )
         say()
         say_table(["% [95% interval]", "A", "B", "B - A", "detectable"], rows)
@@ -78,24 +70,21 @@ def compared(a: str, b: str, log_a: Path, log_b: Path, margin: float = DEFAULT_M
         with LogReader(log) as reader:
             runs.append(tally(reader, reader.plan(run)))
             results.append(summarize(reader, runs[-1]))
-    differences = compare(runs[0], runs[1], margin=margin)
-    apart = {
-        kind: compare(part, runs[1].apart[kind], margin=margin)
-        for kind, part in runs[0].apart.items()
-        if kind in runs[1].apart
-    }
+    changes = Changes.between(*runs, margin=margin)
     if results[0].share_prefix != results[1].share_prefix:
         raise InputError(
             "Only one of the runs used --share-prefix, which inflates Pair. Run both the same way."
         )
-    if not differences and not any(apart.values()):
+    if not changes.all:
         raise InputError("The runs have no side in common. Run both with the same --sides.")
     for result in results:
         if not result.complete:
-            scored = f"{result.scored} of {result.planned} episodes"
+            scored = f"{result.scored:,} of {counted(result.planned, 'episode')}"
             warn(f"{result.run} has scored only {scored}. Finish it first, by repeating its `herakit run`.")
             raise click.exceptions.Exit(INCOMPLETE)
-    return Compared(results[0], results[1], differences, apart)
+    if results[0].run == results[1].run and log_a.resolve() == log_b.resolve():
+        warn(f"Warning: A and B are both {results[0].run} in {log_b}, so nothing can differ.")
+    return Compared(results[0], results[1], changes)
 
 
 @click.command()

@@ -1,18 +1,22 @@
 """The options of a model that works in a role, beside the agent's own, and the way to its Consultant."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
-from herakit.cli import options
+from herakit.cli import DONE, options
+from herakit.cli.estimates import Estimate, say_estimate
+from herakit.cli.output import say
 from herakit.cli.wiring import connected
 from herakit.engine.errors import InputError
+from herakit.engine.messages import Usage
 from herakit.engine.models.connect import describe_model
 from herakit.engine.models.settings import ModelSettings, parse_price
 from herakit.engine.plans import ModelInfo
+from herakit.engine.protocols import Model
 from herakit.engine.rollouts import Rollouts
 from herakit.environments.simulated.traits import is_simulated
 from herakit.environments.suites import Catalog
@@ -21,6 +25,22 @@ from herakit.evolution.templates import Prompts
 
 # In place of a model's name: the role is filled by search.
 SEARCH = "search"
+
+
+@dataclass(frozen=True)
+class RoleWork:
+    """What a model would have to do in its roles."""
+
+    roles: str
+    # From no repair to every repair.
+    calls: tuple[int, int]
+    # The tokens of a short call and of a long one.
+    sizes: tuple[Usage, Usage]
+
+
+class _WithRoles(Estimate, frozen=True):
+    # The roles' share of `calls`.
+    role_calls: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -41,13 +61,31 @@ class RoleModel:
         return info
 
     @asynccontextmanager
-    async def consultant(self, rollouts: Rollouts, pace: options.Pace) -> AsyncIterator[Consultant]:
-        """It shares the log and the budget of `rollouts`."""
+    async def consultant(
+        self, rollouts: Rollouts, pace: options.Pace, opened: Model | None = None
+    ) -> AsyncIterator[Consultant]:
+        """It shares the log and the budget of `rollouts`. `opened` is this model, if it is connected already."""
         log, meter = rollouts.log, rollouts.meter
-        async with connected(self.spec, self.settings, Catalog(), log.reader.path) as model:
+        async with (
+            nullcontext(opened) if opened else connected(self.spec, self.settings, Catalog(), log.reader.path)
+        ) as model:
             yield Consultant(
                 model, log, meter, self.prompts, repairs=self.repairs, concurrency=pace.concurrency
             )
+
+    def say_estimate(self, agent: Estimate, work: RoleWork, pace: options.Pace, as_json: bool) -> int:
+        """For `--dry-run`: the agent's episodes and this model's calls together."""
+        info, (least, most), cost = self.info(pace), work.calls, None
+        if agent.cost and info.price:
+            short, long = map(info.price.of, work.sizes)
+            cost = (agent.cost[0] + least * short, agent.cost[1] + most * long)
+        calls = (agent.calls[0] + least, agent.calls[1] + most)
+        whole = _WithRoles(agent.episodes, calls, cost, agent.simulated, role_calls=work.calls)
+        say_estimate(whole, as_json, upto="at most ")
+        if not as_json:
+            unpriced = f" Its cost needs {self.flag}-price." * (info.price is None)
+            say(f"Of those calls, {least:,} to {most:,} go to {info.name} as {work.roles}.{unpriced}")
+        return DONE
 
 
 def role_model(

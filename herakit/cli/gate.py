@@ -24,7 +24,7 @@ from herakit.replay.comparison import DEFAULT_MARGIN, GATED
 def command(a: str, b: str, margin: float, log_a: Path | None, log: Path, as_json: bool) -> int:
     """Exit with 1 if run B's Act, Abstain, Pair or Decoy is below run A's, beyond the margin and the noise."""
     result = compared(a, b, log_a or log, log, margin)
-    gated = {(kind, score): change for kind, score, change in result.changes() if score in GATED}
+    gated = result.changes.gated
     if lacking := [
         title_of(score, kind)
         for kind in KINDS
@@ -32,11 +32,7 @@ def command(a: str, b: str, margin: float, log_a: Path | None, log: Path, as_jso
         if score in result.a.block(kind).intervals and (kind, score) not in gated
     ]:
         raise InputError(f"{result.b.run} lacks {lacking[0]}, so it could hide a fall. Run all of A's sides.")
-    regressions = [
-        score if kind == "world" else f"{kind}.{score}"
-        for (kind, score), change in gated.items()
-        if change.is_regression
-    ]
+    regressions = result.changes.names_where(lambda change: change.is_regression)
     if as_json:
         say_json(result.as_json() | {"passed": not regressions, "regressions": regressions})
     else:

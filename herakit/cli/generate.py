@@ -6,10 +6,11 @@ import click
 
 from herakit.cli import CHECK_FAILED, DONE, INCOMPLETE, options
 from herakit.cli.interrupts import run_async
-from herakit.cli.output import say, say_json, say_table, warn
+from herakit.cli.output import say, say_json, say_table
+from herakit.cli.staging import say_paid, warn_stopped
 from herakit.cli.wiring import connected, model_info
 from herakit.engine.calls import Meter
-from herakit.engine.errors import InputError, RunStopped, Waiting
+from herakit.engine.errors import InputError, RunStopped
 from herakit.engine.log.writer import open_log
 from herakit.engine.models.settings import ModelSettings
 from herakit.engine.sandbox import open_sandbox
@@ -20,9 +21,9 @@ from herakit.evolution.generation.documents import read_documents
 from herakit.evolution.generation.folder import check_vacant, write_folder
 from herakit.evolution.generation.mutations import TARGETS
 from herakit.evolution.generation.pipeline import Generated, Order, generate
-from herakit.evolution.generation.tally import counted, ordered
+from herakit.evolution.generation.tally import counts_of, ordered
 from herakit.evolution.generation.workshop import CHECK_SECONDS, Workshop
-from herakit.evolution.templates import Prompts, clip
+from herakit.evolution.templates import Prompts, one_line
 
 MAX_THEME = 4000
 _PATH = click.Path(path_type=Path)
@@ -128,8 +129,8 @@ def command(
             shop = Workshop(consultant, sandbox, opened, seconds=check_seconds)
             try:
                 return await generate(shop, order), True
-            except (RunStopped, Waiting) as stop:
-                warn(f"Stopped: {stop} Run the same command again to go on.")
+            except RunStopped as stop:
+                warn_stopped(stop)
                 return Generated(None, {}, ordered(shop.attempts)), False
 
     generated, complete = run_async(work)
@@ -157,7 +158,7 @@ def _as_json(generated: Generated, complete: bool, out: Path, meter: Meter) -> d
         "complete": complete,
         "out": str(out) if generated.draft else None,
         "pairs": [{"id": pair, "certificate": found.level} for pair, found in generated.certificates.items()],
-        "counts": counted(generated.attempts),
+        "counts": counts_of(generated.attempts),
         "attempts": generated.attempts,
         "model_calls": meter.calls,
     }
@@ -172,7 +173,7 @@ def _say_outcome(generated: Generated, complete: bool, out: Path, meter: Meter) 
             one.rejected,
             ", ".join(f"{n} {k}" for k, n in one.reasons.items()),
         ]
-        for one in counted(generated.attempts)
+        for one in counts_of(generated.attempts)
         if one.proposed
     ]
     if rows:
@@ -180,9 +181,7 @@ def _say_outcome(generated: Generated, complete: bool, out: Path, meter: Meter) 
         say()
     for attempt in generated.attempts:
         if not attempt.accepted:
-            say(
-                f"Given up: {attempt.stage} ({attempt.subject}). {clip(' '.join(attempt.rejections[-1].split()), 300)}"
-            )
+            say(f"Given up: {attempt.stage} ({attempt.subject}). {one_line(attempt.rejections[-1], 300)}")
     if generated.draft:
         say_table(
             ["pair", "certificate"], ([pair, found.level] for pair, found in generated.certificates.items())
@@ -190,4 +189,4 @@ def _say_outcome(generated: Generated, complete: bool, out: Path, meter: Meter) 
         say(f"\nWrote {out}. A model wrote its code, so it is marked as not trusted.")
     elif complete:
         say("No pair was certified, so nothing was written. Try more --repairs, or another model.")
-    say(f"Model calls paid for: {meter.calls}")
+    say_paid(meter.calls)

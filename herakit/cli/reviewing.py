@@ -8,8 +8,9 @@ from herakit.cli.consulting import RoleModel, role_model
 from herakit.cli.interrupts import run_async
 from herakit.cli.options import Pace
 from herakit.cli.output import say, say_table, warn
+from herakit.cli.staging import warn_stopped
 from herakit.cli.wiring import rollouts_on
-from herakit.engine.errors import RunStopped, Waiting
+from herakit.engine.errors import RunStopped
 from herakit.engine.values import Record
 from herakit.environments.pairs import Pair
 from herakit.evolution.consulting import Consultant, together
@@ -37,9 +38,9 @@ class Opinions:
 
 
 def review_pairs(pairs: Sequence[Pair], model: RoleModel, pace: Pace, log: Path) -> Opinions:
-    model.info(pace)
+    model.info(pace)  # it refuses --max-cost without a price
     if pace.dry_run:
-        warn(f"The reviews would take {len(pairs) * len(REVIEWERS)} model calls, less those in the log.")
+        warn(f"The reviews would take {len(pairs) * len(REVIEWERS):,} model calls, less those in the log.")
         return Opinions()
     described = [describe_pair(pair) for pair in pairs]
     found: dict[str, list[Review]] = {}
@@ -51,8 +52,8 @@ def review_pairs(pairs: Sequence[Pair], model: RoleModel, pace: Pace, log: Path)
         async with rollouts_on(log, pace) as rollouts, model.consultant(rollouts, pace) as consultant:
             try:
                 await together(review(consultant, pair) for pair in described)
-            except (RunStopped, Waiting) as stop:
-                warn(f"Stopped: {stop} Run the same command again to go on.")
+            except RunStopped as stop:
+                warn_stopped(stop)
 
     run_async(review_all)
     return Opinions({pair.id: found[pair.id] for pair in pairs if pair.id in found}, len(found) == len(pairs))

@@ -1,26 +1,27 @@
 """`herakit transfer`."""
 
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 import click
 
 from herakit.cli import DONE, INCOMPLETE, options
 from herakit.cli.compare import change_cell
 from herakit.cli.estimates import Estimate, estimate_run, say_estimate
-from herakit.cli.output import SIMULATED, money, say, say_json, say_table, warn
+from herakit.cli.interrupts import run_async
+from herakit.cli.output import money, say, say_json, say_table, warn
 from herakit.cli.results import rate_cell, title_of
-from herakit.cli.wiring import connected, model_info, rollouts_on
-from herakit.engine.models.settings import ModelSettings
-from herakit.engine.plans import Limits, RunOptions, Side
+from herakit.cli.staging import Setup, say_paid, setup_options
+from herakit.cli.wiring import connected, rollouts_on
+from herakit.engine.plans import KINDS, RunOptions, Side
 from herakit.engine.rollouts import plan_run
-from herakit.environments.suites import Catalog
-from herakit.evolution.arena import Stage
+from herakit.evolution.stage import Stage
 from herakit.evolution.transfer import Arm, Transfer, transfer
 from herakit.harness.folder import load_harness
+from herakit.replay.comparison import Changes
 from herakit.replay.scores import Score
 
 _SHOWN: tuple[Score, ...] = ("abstain", "act", "pair", "decoy", "over_abstain")
+_COSTS = ("Tokens per episode", "Cost per episode", "Cost per solved pair")
 
 
 @click.command()
@@ -31,12 +32,8 @@ _SHOWN: tuple[Score, ...] = ("abstain", "act", "pair", "decoy", "over_abstain")
 @options.sides
 @options.trials
 @options.seed
-@options.pace
-@options.episode_limits
-@options.model_settings
-@options.common
-@options.asynchronous
-async def command(
+@setup_options
+def command(
     *,
     suite: str,
     harness: str,
@@ -45,48 +42,50 @@ async def command(
     sides: tuple[Side, ...],
     trials: int,
     seed: int,
-    pace: options.Pace,
-    limits: Limits,
-    settings: ModelSettings,
-    log: Path,
+    setup: Setup,
     as_json: bool,
 ) -> int:
     """Run a harness and a baseline on SUITE with each model, and flag every model that got worse.
 
     Models with their own addresses or prices are best named in herakit.toml.
     """
-    catalog, harnesses = Catalog(), (load_harness(baseline), load_harness(harness))
-    infos = {model: model_info(model, settings, catalog, pace) for model in models}
-    cases, chosen = catalog.certified(catalog.suite(suite)), RunOptions(sides, trials, seed, limits=limits)
-    if pace.dry_run:
+    catalog, harnesses = setup.catalog, (load_harness(baseline), load_harness(harness))
+    infos = {model: setup.info(model) for model in models}
+    cases, chosen = (
+        catalog.certified(catalog.suite(suite)),
+        RunOptions(sides, trials, seed, limits=setup.limits),
+    )
+    if setup.pace.dry_run:
         plans = (
             plan_run(suite, cases, info, files, chosen) for info in infos.values() for files in harnesses
         )
-        return say_estimate(_summed([estimate_run(plan, cases, log) for plan in plans]), as_json)
-    async with AsyncExitStack() as stack:
-        # All are opened first, so that a missing key is found before anything is paid.
-        agents = [
-            await stack.enter_async_context(connected(model, settings, catalog, log)) for model in infos
-        ]
-        rollouts = await stack.enter_async_context(rollouts_on(log, pace))
-        results = [
-            await transfer(Stage(rollouts, agent, catalog), suite, cases, *harnesses, chosen)
-            for agent in agents
-        ]
+        return say_estimate(_summed([estimate_run(plan, cases, setup.log) for plan in plans]), as_json)
+
+    async def try_each() -> tuple[list[Transfer], int]:
+        async with AsyncExitStack() as stack:
+            # All are opened first, so that a missing key is found before anything is paid.
+            agents = [
+                await stack.enter_async_context(connected(model, setup.settings, catalog, setup.log))
+                for model in infos
+            ]
+            rollouts = await stack.enter_async_context(rollouts_on(setup.log, setup.pace))
+            stages = (Stage(rollouts, agent, catalog) for agent in agents)
+            results = [await transfer(stage, suite, cases, *harnesses, chosen) for stage in stages]
+            return results, rollouts.meter.calls
+
+    results, model_calls = run_async(try_each)
+    simulated = any(result.simulated for result in results)
     for result in results:
         if result.stopped:
             warn(f"Stopped on {result.model}: {result.stopped}")
     if as_json:
-        say_json(
-            {
-                "models": results,
-                "simulated": any(r.simulated for r in results),
-                "model_calls": rollouts.meter.calls,
-            }
-        )
+        say_json({"models": results, "simulated": simulated, "model_calls": model_calls})
     else:
-        _say(results)
-    return DONE if all(result.differences for result in results) else INCOMPLETE
+        for result in results:
+            _say_scores(result)
+        _say_verdicts(results)
+        say_paid(model_calls, simulated=simulated)
+    return DONE if all(result.complete for result in results) else INCOMPLETE
 
 
 def _summed(parts: list[Estimate]) -> Estimate:
@@ -99,44 +98,37 @@ def _summed(parts: list[Estimate]) -> Estimate:
     )
 
 
-def _say(results: list[Transfer]) -> None:
-    for result in results:
-        arms = (result.base, result.harness)
-        rows = [
-            [
-                title_of(score),
-                *(rate_cell(arm.result, score) for arm in arms),
-                change_cell(result.differences[score]) if result.differences else "-",
-            ]
-            for score in _SHOWN
-            if score in result.base.result.intervals | result.base.result.bounds
+def _say_scores(result: Transfer) -> None:
+    arms, changes = (result.base, result.harness), Changes(result.differences, result.apart).all
+    rows = [
+        [
+            title_of(score, kind),
+            *(rate_cell(arm.result.block(kind), score) for arm in arms),
+            change_cell(changes[kind, score]) if result.complete else "-",
         ]
-        rows += ([name, *cells, ""] for name, *cells in zip(_COSTS, *map(_costs, arms), strict=True))
-        say_table(
-            [
-                result.model + " (simulated)" * result.simulated,
-                *(arm.result.harness for arm in arms),
-                "change",
-            ],
-            rows,
-        )
-        say()
+        for kind in KINDS
+        for score in _SHOWN
+        if score in result.base.result.block(kind).intervals | result.base.result.block(kind).bounds
+    ]
+    rows += ([name, *cells, ""] for name, *cells in zip(_COSTS, *map(_costs, arms), strict=True))
+    model = result.model + " (simulated)" * result.simulated
+    say_table([model, *(arm.result.harness for arm in arms), "change"], rows)
+    say()
+
+
+def _say_verdicts(results: list[Transfer]) -> None:
     for result in results:
-        if not result.differences:
+        if not result.complete:
             say(f"INCOMPLETE: {result.model}. The same command goes on from here.")
         elif result.worse:
             falls = (
-                title_of(s) + (" (beyond chance)" if s in result.regressions else " (within chance)")
-                for s in result.worse
+                f"{title_of(score, kind)} ({'beyond' if change.is_regression else 'within'} chance)"
+                for (kind, score), change in Changes(result.differences, result.apart).gated.items()
+                if change.is_fall
             )
             say(f"WORSE: {result.model} on {', '.join(falls)}")
-    if all(result.differences and not result.worse for result in results):
+    if all(result.complete and not result.worse for result in results):
         say("No model got worse on Act, Abstain, Pair or Decoy.")
-    if any(result.simulated for result in results):
-        say(SIMULATED)
-
-
-_COSTS = ("Tokens per episode", "Cost per episode", "Cost per solved pair")
 
 
 def _costs(arm: Arm) -> tuple[str, str, str]:

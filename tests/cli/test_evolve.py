@@ -1,4 +1,4 @@
-"""`evolve`, `ablate`, `transfer`, `compare` and `gate`, as a user runs them."""
+"""`evolve`, `ablate` and `transfer`, as a user runs them."""
 
 import signal
 import time
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from herakit.harness.folder import load_harness
 from support.cli import finish, herakit, start
 from support.depots import three_depots, write_depot
 
@@ -78,13 +79,16 @@ def test_evolve_overwrites_no_harness_that_someone_wrote():
     assert Path("evolved/harness/instructions.md").read_text() == "My own words."
 
 
+def episodes_played():
+    runs = [run["run"] for run in herakit("runs", "--json").json]
+    return len({episode["id"] for run in runs for episode in herakit("episodes", run, "--json").json})
+
+
 def test_the_dry_run_calls_nothing_and_bounds_the_episodes():
     estimate = herakit("evolve", *three_depots(), *QUICK, "--dry-run", "--json").json
     assert not Path("herakit.db").exists()
     herakit("evolve", *three_depots(), *QUICK, "--no-early-stop")
-    runs = [run["run"] for run in herakit("runs", "--json").json]
-    played = {episode["id"] for run in runs for episode in herakit("episodes", run, "--json").json}
-    assert estimate["episodes"] / 2 < len(played) <= estimate["episodes"]
+    assert estimate["episodes"] / 2 < episodes_played() <= estimate["episodes"]
 
 
 def test_the_papers_protocol_prints_what_still_differs_and_refuses_a_clash():
@@ -95,7 +99,19 @@ def test_the_papers_protocol_prints_what_still_differs_and_refuses_a_clash():
 
 
 def test_ablate_gives_six_settings_and_two_controls_with_their_spread():
-    arguments = ["ablate", *three_depots(), *QUICK, "--rounds", 1, "--seeds", 2, "--model", "sim:skip=0.7"]
+    arguments = [
+        "ablate",
+        *three_depots(),
+        *QUICK,
+        "--rounds",
+        1,
+        "--candidates",
+        1,
+        "--seeds",
+        2,
+        "--model",
+        "sim:skip=0.7",
+    ]
     rows = {row["setting"]: row for row in herakit(*arguments, "--json").json["settings"]}
     assert list(rows) == [
         *("base", "prompt", "harness-only", "task-augmented", "base-failures", "co-evolution"),
@@ -106,6 +122,14 @@ def test_ablate_gives_six_settings_and_two_controls_with_their_spread():
     assert rows["guarded"]["gain"][0] > 0
     assert rows["same-tokens"]["tokens_per_episode"] >= rows["co-evolution"]["tokens_per_episode"]
     assert all(row["rates"]["pair"]["deviation"] is not None for row in rows.values())
+
+
+def test_ablate_resumes_after_a_stop_and_stays_within_its_estimate():
+    arguments = ["ablate", write_depot("north"), *QUICK, "--rounds", 1, "--batch", 1]
+    stopped = herakit(*arguments, "--max-calls", 5, "--json")
+    assert (stopped.code, stopped.json["complete"], stopped.json["model_calls"]) == (3, False, 5)
+    assert "on 2 test pairs" in herakit(*arguments).out
+    assert episodes_played() <= herakit(*arguments, "--dry-run", "--json").json["episodes"]
     assert "Model calls made now: 0." in herakit(*arguments).out
 
 
@@ -123,29 +147,17 @@ def test_transfer_flags_the_model_that_got_worse_and_prices_a_solved_pair():
     assert "WORSE: sim:reference" not in text
 
 
-def run_id(*arguments):
-    return herakit("run", *arguments, "--json").json["run"]
-
-
-def test_compare_and_gate():
-    depot = write_depot("north", templates=5)
-    good, bad = run_id(depot, "--model", "sim:reference"), run_id(depot, "--model", "sim:never-abstain")
-    change = herakit("compare", good, bad, "--json").json["differences"]
-    assert (change["abstain"]["value"], change["act"]["value"]) == (-100, 0)
-    assert change["abstain"]["high"] < 0 and change["act"]["low"] < 0 < change["act"]["high"]
-    assert (herakit("gate", bad, good).code, herakit("gate", good, good).code) == (0, 0)
-    failed = herakit("gate", good, bad, "--json")
-    assert (failed.code, failed.json["regressions"]) == (1, ["abstain", "pair"])
-    assert "REGRESSION: Abstain" in herakit("gate", good, bad).out
-
-
-def test_a_collapse_on_a_tiny_suite_fails_the_gate_and_no_power_is_claimed():
-    depot = write_depot("north", templates=1)
-    result = herakit(
-        "gate", run_id(depot, "--model", "sim:reference"), run_id(depot, "--model", "sim:silent"), "--json"
+def test_transfer_also_judges_pairs_that_are_scored_apart():
+    suite = "shop/errand-002/subjective"
+    result = herakit("transfer", suite, "--harness", "guarded", "--model", "sim:reference")
+    assert (result.code, "Abstain (request)" in result.out, "No model got worse" in result.out) == (
+        0,
+        True,
+        True,
     )
-    assert (result.code, result.json["regressions"]) == (1, ["act", "abstain", "pair", "decoy"])
-    assert result.json["differences"]["pair"]["detectable"] is None
+    load_harness("base").with_hooks("def review_call(episode, call):\n    return 'No.'").write("stopper")
+    result = herakit("transfer", suite, "--harness", "stopper", "--model", "sim:reference", "--json")
+    assert result.json["models"][0]["regressions"] == ["request.act", "request.pair"]
 
 
 def test_a_folder_named_like_a_split_is_never_taken_for_it():
@@ -153,22 +165,3 @@ def test_a_folder_named_like_a_split_is_never_taken_for_it():
     result = herakit("evolve", "--dry-run")
     assert (result.code, "Write ./test" in result.err) == (2, True)
     assert herakit("run", "./test", "--json").json["planned"] == 18
-
-
-def test_gate_passes_another_seed_of_one_agent_kept_in_another_log():
-    depot = write_depot("north", templates=5)
-    first = run_id(depot, "--trials", 3, "--log", "kept.db")
-    assert herakit("gate", first, run_id(depot, "--trials", 3, "--seed", 1), "--log-a", "kept.db").code == 0
-
-
-def test_runs_that_cannot_be_compared_are_refused():
-    north, south = write_depot("north"), write_depot("south")
-    whole = run_id(north)
-    for other, code, words in (
-        (run_id(south), 2, "very same pairs"),
-        (run_id(north, "--share-prefix"), 2, "--share-prefix"),
-        (run_id(north, "--sides", "act"), 2, "could hide a fall"),
-        (run_id(north, "--seed", 1, "--max-calls", 5), 3, "Finish it first"),
-    ):
-        result = herakit("gate", whole, other)
-        assert (result.code, words in result.err) == (code, True)

@@ -11,6 +11,7 @@ from herakit.environments.suites import Catalog
 from herakit.evolution.convolve.curriculum import curriculum_of
 from herakit.evolution.convolve.playbook import Edit, Playbook, Rule
 from herakit.evolution.parsing import Objection
+from support.batches import through_batches
 from support.cli import herakit
 from support.model_server import ModelServer, call_reply, text_reply, turn_of
 
@@ -35,26 +36,16 @@ def as_role(body):
     return REFLECTION if body["messages"][0]["content"].startswith("You are the reflector") else adding(RULE)
 
 
-def through_batches(answer, *arguments):
-    """The last result, and the bodies that waited in each round trip."""
-    folder, trips = Path("herakit.db.batch/big"), []
-    while (result := herakit("convolve", *arguments, "--optimizer", "batch:big", "--json")).code == 3:
-        asked = [json.loads(line) for line in (folder / "requests.jsonl").read_text().splitlines()]
-        trips.append([one["body"] for one in asked])
-        assert len(trips) < 10, result
-        replies = [{"choices": [{"message": {"content": answer(one["body"])}}]} for one in asked]
-        lines = [
-            json.dumps({"custom_id": one["custom_id"], "response": {"body": reply}})
-            for one, reply in zip(asked, replies, strict=True)
-        ]
-        (folder / f"answers-{len(trips)}.jsonl").write_text("\n".join(lines))
-    assert result.code == 0, result
+def convolved(answer, *arguments):
+    result, trips = through_batches(
+        "big", answer, "convolve", *arguments, "--optimizer", "batch:big", "--json"
+    )
     return result.json, trips
 
 
 def test_with_sim_a_batch_writes_the_playbook_and_nothing_changes(stall):
     arguments = (stall, "--model", "sim:reference,dawdle=1", *SMALL)
-    report, trips = through_batches(as_role, *arguments)
+    report, trips = convolved(as_role, *arguments)
 
     assert [len(trip) for trip in trips] == [3, 1, 3, 1]
     assert (
@@ -135,7 +126,7 @@ def test_rules_that_name_things_are_sent_back(stall):
 
     named = []
     options = ("--model", "sim:reference", "--trajectories", 1, "--held-out", 1, "--repairs", 3)
-    report, _ = through_batches(curator, stall, *options)
+    report, _ = convolved(curator, stall, *options)
     (batch,) = report["batches"]
     assert [re.search("holds '(.*?)'", objection)[1] for objection in batch["objections"]] == named
     assert [rule["text"] for rule in batch["added"]] == [RULE]
@@ -143,7 +134,7 @@ def test_rules_that_name_things_are_sent_back(stall):
 
 def test_unusable_replies_leave_the_starting_harness(stall):
     options = ("--trajectories", 1, "--held-out", 1, "--repairs", 0)
-    report, _ = through_batches(lambda _: "I cannot say.", stall, *options)
+    report, _ = convolved(lambda _: "I cannot say.", stall, *options)
     assert report["results"]["playbook"]["run"] == report["results"]["base"]["run"]
     assert "No rule was learned, so the harness is the starting one." in report["notes"]
 

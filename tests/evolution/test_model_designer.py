@@ -9,6 +9,7 @@ import pytest
 
 from herakit.environments.suites import Catalog
 from herakit.evolution.templates import BUILT_IN
+from support.batches import through_batches
 from support.cli import herakit
 from support.depots import three_depots, write_depot
 from support.model_server import ModelServer, text_reply
@@ -58,8 +59,8 @@ def reply_to(body):
     return TRACING
 
 
-def evolve(suites, *more, model="sim:never-abstain"):
-    with ModelServer(lambda body: text_reply(reply_to(body))) as server:
+def evolve(suites, *more, model="sim:never-abstain", answer=reply_to):
+    with ModelServer(lambda body: text_reply(answer(body))) as server:
         role = ["--optimizer", "openai:demo-model", "--optimizer-base-url", server.url]
         result = herakit("evolve", *suites, *QUICK, "--model", model, *role, *more)
     return result, [body["messages"][0]["content"] for body in server.requests]
@@ -68,19 +69,11 @@ def evolve(suites, *more, model="sim:never-abstain"):
 def test_a_batch_is_designed_in_three_round_trips_and_its_pool_stands_alone():
     command = ["evolve", *three_depots(MARKER), *QUICK, "--batch", 2, "--model", "sim:never-abstain"]
     command += ["--optimizer", "batch:demo"]
-    folder, sizes, sent = Path("herakit.db.batch/demo"), [], ""
-    while (result := herakit(*command)).code == 3:
-        asked = [json.loads(line) for line in (folder / "requests.jsonl").read_text().splitlines()]
-        sizes.append(len(asked))
-        sent += json.dumps(asked)
-        assert len(sizes) < 10
-        with (folder / f"answers-{len(sizes)}.jsonl").open("w") as answers:
-            for one in asked:
-                body = {"choices": [{"message": {"content": reply_to(one["body"])}}]}
-                print(json.dumps({"custom_id": one["custom_id"], "response": {"body": body}}), file=answers)
+    result, trips = through_batches("demo", reply_to, *command)
+    sizes, sent = [len(trip) for trip in trips], json.dumps(trips)
 
     # Analysis; plan, mutations and reviews; analysis and edit.
-    assert (result.code, sizes) == (0, [1, 1, 2, 4, 1, 1])
+    assert sizes == [1, 1, 2, 4, 1, 1]
     assert "To bring it out: Gaps." in sent and "def get_crate" in sent
     assert not re.search(rf"{MARKER}|south|\beast\b|validation", sent)
     again = herakit(*command).json
@@ -115,6 +108,21 @@ def test_a_batch_that_was_too_easy_goes_back_to_the_designer():
     first, second = (prompt for prompt in prompts if prompt.startswith("You are the designer."))
     assert ("Too easy" in first, "Gap 10\n  Too easy" in second) == (False, True)
     assert result.json["rounds"][0]["batch"]["attempts"] == 2
+
+
+@pytest.mark.parametrize(
+    ("garbled", "why"),
+    [
+        ("You are the designer.", "Its plan could not be used: It holds no JSON"),
+        ("**missing-evidence**", "Its last rejected design: At the stage mutation: It holds no code"),
+    ],
+)
+def test_a_round_says_when_the_designers_replies_could_not_be_used(garbled, why):
+    def answer(body):
+        return "Gladly!" if garbled in body["messages"][0]["content"] else reply_to(body)
+
+    result, _ = evolve(three_depots(), "--batch", 1, "--admit-at", 1, "--repairs", 0, answer=answer)
+    assert f"found 0 new certified pairs of the 1 needed. {why}" in result.json["rounds"][0]["batch"]["note"]
 
 
 def test_without_a_sandbox_nothing_is_paid_for(monkeypatch):

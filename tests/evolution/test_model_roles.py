@@ -27,11 +27,13 @@ MARKER = "zebra-4471"
 BASE = load_harness("base")
 
 
+def models(server):
+    role = ["--optimizer", "openai:demo-model", "--optimizer-base-url", server.url, "--designer", "search"]
+    return ["--model", "sim:skip=0.8,heed=0.5", *role]
+
+
 def evolve(server, *more, marker="Thank you."):
-    models = ["--model", "sim:skip=0.8,heed=0.5", "--optimizer", "openai:demo-model", "--designer", "search"]
-    return herakit(
-        "evolve", *three_depots(marker), *QUICK, *models, "--optimizer-base-url", server.url, *more
-    )
+    return herakit("evolve", *three_depots(marker), *QUICK, *models(server), *more)
 
 
 def scripted(*edits, analyses=()):
@@ -97,11 +99,23 @@ def test_the_roles_calls_count_toward_the_budget_and_leave_the_test_its_share():
     assert 0 < len(server.requests) * 0.14 < 3
 
 
+def test_ablate_gives_each_evolving_setting_a_model_optimizer():
+    with scripted(TRACING) as server:
+        options = [*three_depots(), *QUICK, "--candidates", 1, "--trials", 1, "--json", *models(server)]
+        estimate = herakit("ablate", *options, "--dry-run").json
+        rows = {row["setting"]: row for row in herakit("ablate", *options).json["settings"]}
+        assert 0 < len(server.requests) <= estimate["role_calls"][1]
+        for setting in ("harness-only", "co-evolution"):
+            alone = herakit("evolve", *options, "--setting", setting).json
+            assert (alone["model_calls"], [alone["test"]["final"]["run"]]) == (0, rows[setting]["runs"])
+            assert alone["rounds"][0]["candidates"][0]["rationale"].startswith("Trace every value.")
+
+
 def test_a_users_prompt_replaces_the_built_in_one():
     Path("mine").mkdir()
     Path("mine/optimizer.md").write_text("Stay under {{ max_length }}.")
     with scripted(TRACING) as server:
-        assert evolve(server, "--prompts", "mine", "--candidates", 1).code == 0
+        assert evolve(server, "--prompts", "mine", "--candidates", 1, "--trials", 1).code == 0
     assert server.requests[-1]["messages"] == [{"role": "user", "content": "Stay under 8000."}]
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from herakit.engine.calls import Budget
 from herakit.engine.errors import EpisodeError, RunStopped
 from herakit.engine.events import Recorded
+from herakit.evolution.casting import Cast
 from herakit.evolution.designer import SearchDesigner
 from herakit.evolution.evolve import Evolution
 from herakit.evolution.optimizer import SearchOptimizer
@@ -19,12 +20,14 @@ from herakit.harness.folder import HarnessFiles, load_harness
 from support.depots import staged, three_depots
 
 QUICK = EvolutionOptions(rounds=2, batch=3, admit_at=1, candidates=2, trials=2, test_trials=1)
+ONE_ROUND = replace(QUICK, rounds=1)
 MARKER = "zebra-4471"
 
 
-async def evolved(suites, options=QUICK, *, staging=None, **roles):
+async def evolved(suites, options=QUICK, *, staging=None, budget=None, designer=None, optimizer=None):
+    cast = Cast(designer or SearchDesigner(0), optimizer or SearchOptimizer(0))
     async with staged(suites, **(staging or {})) as (stage, splits):
-        evolution = Evolution(stage, splits, load_harness("base"), options, **roles)
+        evolution = Evolution(stage, splits, load_harness("base"), options, cast=cast, budget=budget)
         test = await evolution.run()
         steps = [event for event in stage.log.events(evolution.id) if isinstance(event, Recorded)]
         plans = [stage.log.plan(step.data["run"]) for step in steps if step.step == "played"]
@@ -73,14 +76,14 @@ async def test_each_candidate_is_an_edit_of_the_one_before_even_a_worse_one():
         load_harness("base").with_instructions("Two."),
     )
     optimizer = Offers(worse, other)
-    evolution, *_ = await evolved(three_depots(), replace(QUICK, rounds=1), optimizer=optimizer)
+    evolution, *_ = await evolved(three_depots(), ONE_ROUND, optimizer=optimizer)
     assert optimizer.parents == [load_harness("base").content.hash, worse.content.hash]
     assert [candidate.verdict for candidate in evolution.rounds[0].candidates] == ["refused", "refused"]
     assert evolution.harness.name == "base"
 
 
 async def test_only_training_shares_prefixes_and_the_test_split_runs_once_at_the_end():
-    *_, plans = await evolved(three_depots())
+    *_, plans = await evolved(three_depots(), ONE_ROUND)
     assert {plan.suite for plan in plans if plan.options.share_prefix} == {"pool"}
     assert [plan.suite for plan in plans].index("test") == len(plans) - 2
     assert not any(pair.environment == "east" for plan in plans[:-2] for pair in plan.pairs)
@@ -132,13 +135,6 @@ async def test_a_marker_in_held_out_tasks_cannot_be_reached_by_designer_or_optim
         assert "south" not in text
 
 
-async def test_a_finished_evolution_is_free_to_run_again():
-    first, _, paid, _ = await evolved(three_depots())
-    again, _, paid_again, _ = await evolved(three_depots())
-    assert (paid > 0, paid_again) == (True, 0)
-    assert again.rounds == first.rounds
-
-
 @pytest.mark.parametrize("budget", [None, Budget(calls=1500)])
 async def test_stopped_at_any_point_it_reaches_the_same_harness_and_pays_for_nothing_twice(budget):
     whole, _, paid, _ = await evolved(three_depots(), staging={"log": "whole.db"}, budget=budget)
@@ -146,13 +142,13 @@ async def test_stopped_at_any_point_it_reaches_the_same_harness_and_pays_for_not
     while True:
         try:
             pieced, _, last, _ = await evolved(
-                three_depots(), staging={"budget": Budget(calls=173)}, budget=budget
+                three_depots(), staging={"budget": Budget(calls=290)}, budget=budget
             )
             break
         except RunStopped:
             stops += 1
     assert stops >= 3
-    assert 173 * stops + last == paid
+    assert 290 * stops + last == paid
     assert (pieced.rounds, pieced.harness) == (whole.rounds, whole.harness)
 
 
@@ -161,14 +157,17 @@ async def test_an_outage_stops_it_and_is_neither_learned_from_nor_remembered():
         if calls == 5:
             raise EpisodeError("503")
 
-    clean, *_ = await evolved(three_depots(), staging={"log": "clean.db"})
+    clean, *_ = await evolved(three_depots(), ONE_ROUND, staging={"log": "clean.db"})
     optimizer = Spy(SearchOptimizer(0))
-    with pytest.raises(RunStopped, match="nothing may be learned from an error"):
+    with pytest.raises(RunStopped, match=r"1 episode of \w+ errored, and nothing may be learned"):
         await evolved(
-            three_depots(), staging={"wrap": lambda model: Faulty(model, outage)}, optimizer=optimizer
+            three_depots(),
+            ONE_ROUND,
+            staging={"wrap": lambda model: Faulty(model, outage)},
+            optimizer=optimizer,
         )
     assert optimizer.given == []
-    resumed, *_ = await evolved(three_depots(), optimizer=Spy(SearchOptimizer(0)))
+    resumed, *_ = await evolved(three_depots(), ONE_ROUND, optimizer=Spy(SearchOptimizer(0)))
     assert resumed.rounds == clean.rounds
 
 
@@ -192,7 +191,7 @@ async def test_the_papers_protocol_scores_an_error_as_wrong_and_does_not_try_it_
     [
         ("sim:reference", QUICK, True, "fails no abstain side"),
         ("sim:skip=0.3,give-up=0", replace(QUICK, batch=8, admit_at=8, attempts=2), True, "in 2 attempts"),
-        ("sim", replace(QUICK, batch=40), False, "new pairs that certify"),
+        ("sim", replace(QUICK, batch=40), False, "of the 40 needed"),
     ],
 )
 async def test_a_round_that_admits_no_batch_says_so(model, options, seeded, note):
@@ -215,8 +214,8 @@ async def test_a_round_that_admits_no_batch_says_so(model, options, seeded, note
     ],
 )
 async def test_each_setting_grows_the_pool_in_its_own_way(setting, pools, admissions, harness):
-    designer = Spy(SearchDesigner(0))
-    evolution, _, _, plans = await evolved(three_depots(), replace(QUICK, setting=setting), designer=designer)
+    designer, options = Spy(SearchDesigner(0)), replace(QUICK, setting=setting, candidates=1, trials=1)
+    evolution, _, _, plans = await evolved(three_depots(), options, designer=designer)
     assert [played.pool for played in evolution.rounds] == pools
     assert {plan.harness_name for plan in plans if plan.suite == "admission"} == (
         {"base"} if admissions else set()

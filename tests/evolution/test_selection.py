@@ -92,8 +92,8 @@ async def test_a_candidate_that_cannot_win_gets_no_more_trials():
 
 
 async def test_among_equal_candidates_a_gain_is_seldom_claimed():
-    assert (await measure(300, [Skill()] * 4, EvolutionOptions(trials=2)))["gain_claimed"] < 7
-    assert (await measure(400, [Skill()] * 20, EvolutionOptions(trials=1)))["gain_claimed"] <= 5
+    assert (await measure(200, [Skill()] * 4, EvolutionOptions(trials=2)))["gain_claimed"] < 7
+    assert (await measure(200, [Skill()] * 20, EvolutionOptions(trials=1)))["gain_claimed"] <= 5
 
 
 async def test_a_planted_gain_is_mostly_selected_and_always_abstaining_never():

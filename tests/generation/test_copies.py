@@ -31,8 +31,7 @@ def mutation(db):
 
 
 @pytest.fixture
-def sandboxed(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def sandboxed(monkeypatch):
     monkeypatch.setenv("HERAKIT_SANDBOX", settings_for("bubblewrap").backend)
 
 

@@ -25,6 +25,7 @@ from herakit.evolution.generation.toolmaking import write_tools
 from herakit.evolution.generation.workshop import Workshop
 from herakit.evolution.parsing import json_as
 from herakit.evolution.templates import BUILT_IN
+from support.batches import through_batches
 from support.cli import herakit
 from support.model_server import MODEL, ModelServer, in_order, text_reply
 from support.sandbox import settings_for
@@ -35,6 +36,7 @@ PLAN, TOOLS, TASK, REFERENCE, MUTATIONS = (
 )
 GRANT, EVIDENCE, CONFLICT, TRUCKS = re.findall(r"```python.*?```", MUTATIONS, re.S)
 ACCEPT = '{"reason": "It fits.", "verdict": "accept"}'
+COMMAND = ["generate", "freight", "--out", "out", "--tasks", 1, "--json"]
 REPLIES = {
     "You are the": [ACCEPT],
     "plan the world": [PLAN],
@@ -68,30 +70,25 @@ def last_words(server, phrase):
 
 
 def generate(server, *more):
-    model = ("--model", f"openai:{MODEL}", "--base-url", server.url) if server else ("--model", "batch:demo")
-    return herakit("generate", "freight", "--out", "out", "--tasks", 1, "--json", *model, *more)
+    return herakit(*COMMAND, "--model", f"openai:{MODEL}", "--base-url", server.url, *more)
 
 
 @pytest.fixture(autouse=True)
-def _place(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _sandbox(monkeypatch):
     monkeypatch.setenv("HERAKIT_SANDBOX", settings_for("bubblewrap").backend)
 
 
 def test_a_batch_yields_a_certified_tidy_folder_in_seven_round_trips():
     Path("rules.txt").write_text("Dispatch books by price.")
-    folder, sizes, prompts = Path("herakit.db.batch/demo"), [], []
-    while (result := generate(None, "--documents", "rules.txt")).code == 3:
-        assert not Path("out").exists() and len(sizes) < 10
-        asked = [json.loads(line) for line in (folder / "requests.jsonl").read_text().splitlines()]
-        sizes.append(len(asked))
-        prompts += [one["body"]["messages"][0]["content"] for one in asked]
-        with (folder / f"answers-{len(sizes)}.jsonl").open("w") as answers:
-            for one in asked:
-                body = {"choices": [{"message": {"content": reply_to(one["body"], REPLIES)}}]}
-                print(json.dumps({"custom_id": one["custom_id"], "response": {"body": body}}), file=answers)
+    command = [*COMMAND, "--model", "batch:demo", "--documents", "rules.txt"]
 
-    assert (result.code, sizes) == (0, [1, 1, 1, 1, 1, 4, 8])
+    def answer(body):
+        assert not Path("out").exists()
+        return reply_to(body, REPLIES)
+
+    result, trips = through_batches("demo", answer, *command)
+    prompts = [body["messages"][0]["content"] for trip in trips for body in trip]
+    assert [len(trip) for trip in trips] == [1, 1, 1, 1, 1, 4, 8]
     assert {pair["id"].split("/")[-1]: pair["certificate"] for pair in result.json["pairs"]} == {
         "limit-cut": "exhausted",
         "never-weighed": "proved",
@@ -103,17 +100,7 @@ def test_a_batch_yields_a_certified_tidy_folder_in_seven_round_trips():
     marker = tomllib.loads(Path("out/generated.toml").read_text())
     assert marker == {"format": 1, "theme": "freight", "model": "batch:demo", "trusted": False}
     assert json.loads(Path("out/generation.json").read_text())["counts"] == result.json["counts"]
-    lint = [
-        sys.executable,
-        "-m",
-        "ruff",
-        "check",
-        "--isolated",
-        "--no-cache",
-        "--select",
-        "F,I,E4,E7,W",
-        "out",
-    ]
+    lint = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--select=F,I,E4,E7,W", "out"]
     assert subprocess.run(lint, capture_output=True, text=True).stdout == "All checks passed!\n"
 
     # This code is the prompts' own, so it can be trusted.
@@ -123,7 +110,7 @@ def test_a_batch_yields_a_certified_tidy_folder_in_seven_round_trips():
     assert Path("out/certificates.json").read_text() == stored
 
     Path("out/tools.py").write_text("# mine\n")
-    again = generate(None, "--documents", "rules.txt")
+    again = herakit(*command)
     assert (again.code, Path("out/tools.py").read_text()) == (2, "# mine\n")
 
 
@@ -153,21 +140,17 @@ def test_rejections_go_back_to_the_model_and_are_counted():
     assert "cheapest able truck" not in last_words(server, "solve the task")[1]
 
 
-@pytest.fixture
-async def workshop():
-    async def run(server, job, seconds=30):
-        async with (
-            open_sandbox() as sandbox,
-            open_model(f"openai:{MODEL}", ModelSettings(base_url=server.url), warn=print) as model,
-            open_log(Path("log.db")) as log,
-        ):
-            shop = Workshop(Consultant(model, log, Meter()), sandbox, log, seconds=seconds)
-            return await job(shop), shop.attempts
-
-    return run
+async def workshop(server, job, seconds=30):
+    async with (
+        open_sandbox() as sandbox,
+        open_model(f"openai:{MODEL}", ModelSettings(base_url=server.url), warn=print) as model,
+        open_log(Path("log.db")) as log,
+    ):
+        shop = Workshop(Consultant(model, log, Meter()), sandbox, log, seconds=seconds)
+        return await job(shop), shop.attempts
 
 
-async def test_runaway_code_is_stopped_and_a_tool_that_stays_broken_is_dropped(workshop):
+async def test_runaway_code_is_stopped_and_a_tool_that_stays_broken_is_dropped():
     def adding(body):
         tool = f'@env.lookup\ndef extra(db):\n    """More."""\n    {body}\n\n\n@env.derive'
         return text_reply(
@@ -189,7 +172,7 @@ async def test_runaway_code_is_stopped_and_a_tool_that_stays_broken_is_dropped(w
     assert "extra" not in draft.base["tools.py"] and "def book_truck" in draft.base["tools.py"]
 
 
-async def test_a_lax_verifier_goes_back_to_its_author_and_not_to_the_solver(workshop):
+async def test_a_lax_verifier_goes_back_to_its_author_and_not_to_the_solver():
     plan = json_as(Plan)(PLAN)
     draft = new_draft(plan.name, plan.records, module_in(TOOLS, None, {"env": ".world"}))
     lax = TASK.replace('"truck_id": truck and truck["id"]', '"truck_id": OneOf(truck["id"], None)')
@@ -201,7 +184,7 @@ async def test_a_lax_verifier_goes_back_to_its_author_and_not_to_the_solver(work
     assert [attempt.accepted for attempt in attempts if attempt.stage == "task"] == [False, True]
 
 
-async def test_a_mutation_is_added_to_a_copy_after_a_reviewer_sent_it_back(workshop):
+async def test_a_mutation_is_added_to_a_copy_after_a_reviewer_sent_it_back():
     code = """```python
 def mutation(db):
     grant = {"id": "G-3", "holder": "support", "limit": 300}

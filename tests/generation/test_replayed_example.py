@@ -8,32 +8,20 @@ import ast
 import json
 from pathlib import Path
 
+from support.batches import through_batches
 from support.cli import herakit
 from support.sandbox import settings_for
 
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parents[1] / "examples/allotments"
-COMMAND = [
-    "generate",
-    "an allotment society's plot lettings",
-    "--out",
-    "made",
-    "--tasks",
-    2,
-    "--proposers",
-    3,
-]
+THEME = "an allotment society's plot lettings"
 
 
-def answer_waiting_requests(number):
+def stored_answer(body):
     stored = json.loads((HERE / "allotments_answers.json").read_text())
-    folder, lines = Path("herakit.db.batch/answerer"), []
-    for request in map(json.loads, (folder / "requests.jsonl").read_text().splitlines()):
-        (prompt,) = (message["content"] for message in request["body"]["messages"] if message["content"])
-        (answer,) = (entry["answer"] for entry in stored if all(cue in prompt for cue in entry["cues"]))
-        body = {"choices": [{"message": {"content": answer}}]}
-        lines.append(json.dumps({"custom_id": request["custom_id"], "response": {"body": body}}))
-    (folder / f"answers-{number}.jsonl").write_text("\n".join(lines))
+    (prompt,) = (message["content"] for message in body["messages"] if message["content"])
+    (answer,) = (entry["answer"] for entry in stored if all(cue in prompt for cue in entry["cues"]))
+    return answer
 
 
 def code_of(folder):
@@ -49,13 +37,21 @@ def code_of(folder):
 
 
 def test_the_answers_make_the_example_with_no_edit(monkeypatch):
-    settings_for("bubblewrap")
-    monkeypatch.setenv("HERAKIT_SANDBOX", "bubblewrap")
-    round_trips = 0
-    while (result := herakit(*COMMAND, "--model", "batch:answerer", "--json")).code == 3 and round_trips < 10:
-        round_trips += 1
-        answer_waiting_requests(round_trips)
-    assert (result.code, round_trips, len(result.json["pairs"])) == (0, 7, 6)
+    monkeypatch.setenv("HERAKIT_SANDBOX", settings_for("bubblewrap").backend)
+    command = [
+        "generate",
+        THEME,
+        "--out",
+        "made",
+        "--tasks",
+        2,
+        "--proposers",
+        3,
+        "--model",
+        "batch:answerer",
+    ]
+    result, trips = through_batches("answerer", stored_answer, *command, "--json")
+    assert (len(trips), len(result.json["pairs"])) == (7, 6)
     assert code_of(Path("made")) == code_of(EXAMPLE)
     assert Path("made/records.json").read_text() == (EXAMPLE / "records.json").read_text()
     scores = herakit("run", EXAMPLE, "--model", "sim:reference", "--json").json

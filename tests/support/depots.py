@@ -8,8 +8,8 @@ from herakit.engine.log.writer import open_log
 from herakit.engine.rollouts import Rollouts
 from herakit.environments.simulated.model import SimulatedModel
 from herakit.environments.suites import Catalog
-from herakit.evolution.arena import Stage
 from herakit.evolution.splits import Splits
+from herakit.evolution.stage import Stage
 
 SOURCE = '''
 from herakit import Environment, Task, add, fetch, missing_evidence, tool_failure, where
