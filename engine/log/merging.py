@@ -13,9 +13,8 @@ from herakit.engine.log.audit import noting
 from herakit.engine.log.reader import LogReader
 from herakit.engine.log.schema import Row
 from herakit.engine.log.writer import Log
+from herakit.engine.streams import SET_ASIDE
 
-# Starts the name of a stream that was set aside. No run counts such a stream.
-SET_ASIDE = "x"
 ROWS_PER_COMMIT = 2000
 
 _Outcome: TypeAlias = Literal["added", "extended", "duplicate"]

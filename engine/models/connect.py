@@ -5,11 +5,12 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from herakit.engine.errors import InputError
+from herakit.engine.keys import Redactor
 from herakit.engine.models.anthropic import Messages
 from herakit.engine.models.batch import BatchModel
 from herakit.engine.models.batch_folder import folder_for, open_folder
 from herakit.engine.models.chat import ChatCompletions
-from herakit.engine.models.credentials import Redactor, basic_token, find_key
+from herakit.engine.models.credentials import basic_token, find_key
 from herakit.engine.models.dialect import Dialect
 from herakit.engine.models.gate import Gate, LimitedGate
 from herakit.engine.models.json_tools import JsonTools

@@ -5,8 +5,8 @@ import random
 import msgspec
 
 from herakit.engine.errors import EpisodeError, RunStopped
+from herakit.engine.keys import Redactor
 from herakit.engine.messages import Reply, Request
-from herakit.engine.models.credentials import Redactor
 from herakit.engine.models.dialect import Dialect
 from herakit.engine.models.faults import Fault, Kind, find_fault, reply_of
 from herakit.engine.models.gate import Gate

@@ -1,7 +1,6 @@
 """One POST to one URL. Nothing here retries."""
 
 import asyncio
-import base64
 import ssl
 import sys
 import urllib.request
@@ -15,6 +14,7 @@ from yarl import URL
 
 from herakit.engine.errors import InputError
 from herakit.engine.models.address import Address, parse_address
+from herakit.engine.models.credentials import basic_token
 from herakit.engine.version import VERSION
 
 CONNECT_SECONDS = 30.0
@@ -135,7 +135,7 @@ def _trusted() -> ssl.SSLContext:
 def _proxy_login(proxy: Address | None) -> dict[str, str]:
     if proxy is None or not proxy.login:
         return {}
-    return {"proxy-authorization": f"Basic {base64.b64encode(proxy.login.encode()).decode()}"}
+    return {"proxy-authorization": f"Basic {basic_token(proxy.login)}"}
 
 
 def find_proxy(address: Address) -> Address | None:

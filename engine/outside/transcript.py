@@ -7,9 +7,9 @@ import secrets
 
 from herakit.engine.events import Event, Graded, Replied
 from herakit.engine.log.journal import Journal
-from herakit.engine.log.merging import SET_ASIDE
 from herakit.engine.log.schema import Row
 from herakit.engine.log.writer import Log
+from herakit.engine.streams import SET_ASIDE
 from herakit.engine.values import Blob
 
 

@@ -29,6 +29,7 @@ from herakit.engine.plans import PairInfo
 from herakit.engine.protocols import Case, Harness, Model
 from herakit.engine.values import Blob
 from herakit.engine.version import VERSION
+from herakit.engine.wording import legible
 from herakit.engine.workers import protocol
 from herakit.engine.workers.protocol import Drop, Go, Job, Link, LinkLost, Logged, Order, Outbox, Play, Step
 
@@ -112,7 +113,7 @@ class Worker:
             del self._lines[order.ticket]
 
     def _warn(self, topic: str, warning: str) -> None:
-        self.outbox.put(protocol.Warned(topic, _sendable(warning)))
+        self.outbox.put(protocol.Warned(topic, legible(warning)))
 
 
 class _Line:
@@ -190,7 +191,7 @@ class _DistantGate:
         await _LINE.get().ask(protocol.Sleep, seconds)
 
     def shut(self, reason: str) -> RunStopped:
-        _LINE.get().tell(protocol.Shut, _sendable(reason))
+        _LINE.get().tell(protocol.Shut, legible(reason))
         return RunStopped(reason)
 
 
@@ -198,7 +199,3 @@ def _kind_of(error: Exception) -> str:
     if isinstance(error, InputError | RunStopped):
         return "input" if isinstance(error, InputError) else "stopped"
     return "outage" if may_be_outage(error) else "episode"
-
-
-def _sendable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
