@@ -22,7 +22,7 @@ from herakit.environments.suites import Catalog
 @click.option("--search", is_flag=True, help="Ignore stored certificates and find them anew.")
 @click.option("--brief", is_flag=True, help="List only the pairs that are rejected.")
 @reviewing.option
-@options.pace
+@options.local_pace
 @options.common
 def command(
     suite: str,

@@ -46,7 +46,7 @@ MAX_SAMPLES = 10_000
 @click.option("--model", help="Go on with this model.")
 @click.option("--samples", type=click.IntRange(1, MAX_SAMPLES), help="Take this many new draws from STEP.")
 @click.option("--graft", is_flag=True, help="Keep the earlier steps although --harness would reword them.")
-@options.pace
+@options.local_pace
 @options.model_settings
 @options.moved_environments
 @options.common

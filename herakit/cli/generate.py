@@ -77,7 +77,7 @@ _ordering = options.group(
     default=CHECK_SECONDS,
     help="For one check in the sandbox.",
 )
-@options.pace
+@options.local_pace
 @options.model_settings
 @options.common
 def command(

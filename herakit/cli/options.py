@@ -150,23 +150,19 @@ _PACE = {
     "max_cost": click.option("--max-cost", type=Amount(), help="The most dollars to spend; needs a price."),
     "dry_run": click.option("--dry-run", is_flag=True, help="Only say how much work it would be."),
 }
-_SPREAD = {
-    "workers": click.option(
+# For a command whose work is not all in `Rollouts.run`, and which would take --workers only to ignore it.
+local_pace = group("pace", _pace, **_PACE)
+pace = group(
+    "pace",
+    _pace,
+    **_PACE,
+    workers=click.option(
         "--workers",
         type=click.IntRange(1, 1024),
         help="Processes that share the episodes.  [default: 1, or with --ray one for each free CPU]",
     ),
-    "ray": click.option(
-        "--ray", metavar="ADDRESS", help="Run episodes on this Ray cluster: HOST:PORT or auto."
-    ),
-}
-# The commands whose episodes all go through `Rollouts.run`. Any other would take the flags and ignore them.
-_SPREADING = {f"herakit.cli.{name}" for name in ("run", "evolve", "convolve", "ablate", "transfer")}
-
-
-def pace(command: Command) -> Command:
-    """The options that reach a command as a Pace."""
-    return group("pace", _pace, **_PACE, **(_SPREAD if command.__module__ in _SPREADING else {}))(command)
+    ray=click.option("--ray", metavar="ADDRESS", help="Run episodes on this Ray cluster: HOST:PORT or auto."),
+)
 
 
 def parse_sides(text: str) -> list[Side]:

@@ -16,7 +16,6 @@ import pytest
 
 from support import ray_node
 from support.cli import finish, herakit, start
-from support.depots import three_depots
 from support.model_server import MODEL, ModelServer, by_turn
 from support.shop import HASTY, REFUND
 from support.spread import (
@@ -31,6 +30,7 @@ from support.spread import (
     hear_ctrl_c,
     logged_replies,
     run_on,
+    small_evolution,
     workers_under,
 )
 
@@ -130,21 +130,7 @@ def test_no_worker_outlives_the_coordinator(cluster, stop):
 
 
 def test_an_evolution_ships_its_environments(cluster):
-    quick = (
-        "--rounds",
-        1,
-        "--batch",
-        3,
-        "--admit-at",
-        1,
-        "--candidates",
-        1,
-        "--trials",
-        1,
-        "--test-trials",
-        1,
-    )
-    arguments = ("evolve", *three_depots(), *quick, "--model", "sim:skip=0.8,heed=0.5", "--json")
+    arguments = small_evolution()
     one = herakit(*arguments, "--log", "one.db", "--out", "one").json
     spread = finish(start(*arguments, *cluster.flags[:2]), PATIENCE).json
     assert (spread["rounds"], hashes()) == (one["rounds"], hashes("one.db"))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from herakit.cli import JOBS
 from herakit.cli.spreading import pack_folder
 from support.cli import finish, herakit, start
 from support.model_server import ModelServer, by_turn, error_reply
@@ -123,13 +124,18 @@ def test_no_worker_outlives_the_coordinator(stop):
         (("run", "weather", "--model", "batch:m", *TWO), "--workers cannot be used with batch:m"),
         (("evolve", "--model", "batch:m", "--ray", "127.0.0.1:1"), "--ray cannot be used with batch:m"),
         (("run", "weather", "--workers", 17), "Raise --concurrency"),
-        (("certify", "weather", *TWO), "No such option"),
     ],
 )
 def test_what_cannot_be_spread_is_refused(arguments, message):
     result = herakit(*arguments)
     assert result.code == 2 and message in result.err
     assert not Path("herakit.db").exists()
+
+
+def test_only_the_commands_that_spread_their_episodes_take_the_flags():
+    names = (name for commands in JOBS.values() for name in commands)
+    spreading = {name for name in names if "--workers" in herakit(name, "--help").out}
+    assert spreading == {"run", "evolve", "convolve", "ablate", "transfer"}
 
 
 def test_a_folder_is_sent_without_what_may_hold_keys(shop):

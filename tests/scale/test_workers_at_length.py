@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from support.cli import finish, herakit, start
-from support.depots import three_depots
 from support.model_server import Answer, ModelServer, by_turn, error_reply, text_reply
 from support.shop import HASTY, REFUND
 from support.spread import (
@@ -23,6 +22,7 @@ from support.spread import (
     hashes_of_one_process,
     logged_replies,
     run_on,
+    small_evolution,
     workers_under,
 )
 
@@ -32,21 +32,7 @@ pytestmark = pytest.mark.cluster
 
 
 def test_an_evolution_with_pairs_of_its_own_design_is_that_of_one_process():
-    quick = (
-        "--rounds",
-        1,
-        "--batch",
-        3,
-        "--admit-at",
-        1,
-        "--candidates",
-        1,
-        "--trials",
-        1,
-        "--test-trials",
-        1,
-    )
-    arguments = ("evolve", *three_depots(), *quick, "--model", "sim:skip=0.8,heed=0.5", "--json")
+    arguments = small_evolution()
     one, two = herakit(*arguments, "--log", "one.db", "--out", "one").json, herakit(*arguments, *TWO).json
     assert two["rounds"][0]["pool"] == 9
     assert (two["rounds"], two["model_calls"]) == (one["rounds"], one["model_calls"])

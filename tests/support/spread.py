@@ -10,6 +10,7 @@ from pathlib import Path
 
 from support.cli import herakit
 from support.damage import query
+from support.depots import three_depots
 from support.model_server import ModelServer, by_turn
 from support.shop import HASTY, REFUND, served_by
 
@@ -20,6 +21,12 @@ CALLS = EPISODES * len(HASTY)
 def run_on(server: ModelServer, *more: object) -> tuple[object, ...]:
     size = ("--trials", EPISODES // 3, "--concurrency", CONCURRENCY)
     return ("run", REFUND, *size, *served_by(server), "--json", *more)
+
+
+def small_evolution() -> tuple[object, ...]:
+    size = ("--rounds", 1, "--batch", 3, "--admit-at", 1, "--candidates", 1)
+    trials = ("--trials", 1, "--test-trials", 1)
+    return ("evolve", *three_depots(), *size, *trials, "--model", "sim:skip=0.8,heed=0.5", "--json")
 
 
 def hashes(log: str = "herakit.db") -> dict[str, str]:
