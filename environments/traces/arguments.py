@@ -18,7 +18,7 @@ from herakit.environments.traces.learning import (
 )
 from herakit.environments.traces.matching import flattened
 from herakit.environments.traces.recording import Recorded
-from herakit.environments.traces.spellings import name_words, written
+from herakit.environments.traces.spellings import children, name_words, written
 
 # By the last word of an argument's name.
 _PROSE = re.compile(
@@ -52,12 +52,17 @@ class Analysis:
     def _call(self, index: int, exchange: Exchange, commits: bool, after: tuple[int, ...]) -> Recorded:
         needs: list[str | None] = []
         free, own = [], []
-        for path, value in self._leaves(exchange):
+        tool = self._tools[exchange.tool]
+        for path, value in _leaves(exchange, tool):
+            if isinstance(value, bool) or value in _options(tool.parameters):
+                # Nobody can know how the recorded agent set an optional switch of which the request says nothing.
+                required = path.partition("/")[0] in tool.parameters.get("required", ())
+                if not (required or self._learned.is_mentioned(f"{path} {value}")):
+                    own.append(path)
+                continue
             argument = next(key for key in reversed(["", *path.split("/")]) if not key.isdecimal())
             last, whole = "".join(name_words(argument)[-1:]), self._learned.source(value, index)
-            if (is_number(value) and _PAGING.fullmatch(last) and not commits) or self._is_an_option(
-                exchange, value
-            ):
+            if is_number(value) and _PAGING.fullmatch(last) and not commits:
                 continue
             if (
                 commits
@@ -82,15 +87,6 @@ class Analysis:
         named = tuple(dict.fromkeys(filter(None, needs)))
         given = (exchange.tool, exchange.arguments, exchange.result, exchange.failed, commits, after, named)
         return Recorded(*given, tuple(free), tuple(dict.fromkeys(own)) if commits else ())
-
-    def _leaves(self, exchange: Exchange) -> Iterator[tuple[str, str | float]]:
-        for path, value in flattened(exchange.arguments, defaults_of(self._tools[exchange.tool])).items():
-            for item in value if isinstance(value, list) else [value]:
-                if not isinstance(item, bool):
-                    yield path, item
-
-    def _is_an_option(self, exchange: Exchange, value: Json) -> bool:
-        return value in _options(self._tools[exchange.tool].parameters)
 
     def _is_prose(self, name: str, value: Json) -> bool:
         """Nobody writes the same sentence twice, unless the request dictates it."""
@@ -119,8 +115,14 @@ def defaults_of(tool: ToolSpec) -> Record:
     }
 
 
+def _leaves(exchange: Exchange, tool: ToolSpec) -> Iterator[tuple[str, str | float]]:
+    for path, value in flattened(exchange.arguments, defaults_of(tool)).items():
+        for item in value if isinstance(value, list) else [value]:
+            yield path, item
+
+
 def _options(schema: Json) -> Iterator[Json]:
     if isinstance(schema, dict) and isinstance(schema.get("enum"), list):
         yield from schema["enum"]
-    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+    for part in children(schema):
         yield from _options(part)

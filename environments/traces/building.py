@@ -2,13 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import NoReturn
 
 from herakit.engine.messages import ToolSpec
 from herakit.engine.patches import Op, pointer
 from herakit.engine.values import Json, Record
 from herakit.environments.answers import Field
-from herakit.environments.certification.moves import Unbounded
 from herakit.environments.edits import hide, misreport
 from herakit.environments.mutations import Mutation
 from herakit.environments.tables import Db
@@ -44,14 +42,6 @@ class _Copied(Field):
         return count == 1 and signs_agree and len(rest) <= MAX_BESIDE and not _HEDGE.search(rest)
 
 
-class _Unlisted(Unbounded):
-    located = True  # it is no crash of the task's code
-
-
-def _choices(db: Db) -> NoReturn:
-    raise _Unlisted("a recording holds only some of the calls that the real tools would answer")
-
-
 def task_of(recording: Recording, tools: list[ToolSpec], db: Db) -> RecordedTask:
     """It lays the recording out in `db`."""
     db.update(records_of(recording, tools))
@@ -80,7 +70,7 @@ def task_of(recording: Recording, tools: list[ToolSpec], db: Db) -> RecordedTask
         },
         # A recording cannot say whether a part of the work does harm without the rest. The rule covers `stray`.
         harmless=("/made", "/stray"),
-        choices=_choices,
+        unbounded="a recording holds only some of the calls that the real tools would answer",
     )
 
 

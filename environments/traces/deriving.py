@@ -4,15 +4,16 @@ import msgspec
 
 from herakit.engine.messages import ToolSpec
 from herakit.engine.report import SUBMIT
-from herakit.engine.values import canonical, digest, to_text
+from herakit.engine.values import Json, canonical, digest, to_text
 from herakit.environments.traces.arguments import Analysis
 from herakit.environments.traces.episodes import MAX_CALLS, MAX_EPISODE_BYTES, Episode, Exchange, Unusable
 from herakit.environments.traces.fields import answer_fields, mentions
 from herakit.environments.traces.learning import Learned
-from herakit.environments.traces.reading import embedded
+from herakit.environments.traces.reading import embedded, lowered
 from herakit.environments.traces.recording import Recording
 from herakit.environments.traces.removals import choose_removals
 from herakit.environments.traces.spellings import text_of
+from herakit.environments.traces.toolsets import kind_by_name
 
 REPLAYED = (
     'The tools replay a recording. "Not recorded" means only that the recording lacks that call. '
@@ -35,7 +36,7 @@ def derive(episode: Episode, source: str) -> tuple[Recording, list[ToolSpec]]:
         raise Unusable("it has no request")
     if any(tool.name == episode.unanswered and tool.kind == "commit" for tool in episode.tools):
         raise Unusable(f"a call of {episode.unanswered} got no answer, so its effect is unknown")
-    episode = _tidied(episode)
+    episode = _tidied(_with_refused_commits(episode))
     if isinstance(typed := embedded(str(episode.answer).removeprefix("```json").strip("`\n ")), dict):
         episode.answer = typed
     if not episode.calls:
@@ -61,6 +62,27 @@ def derive(episode: Episode, source: str) -> tuple[Recording, list[ToolSpec]]:
         why = "; ".join(reasons[:3]) or "no call or answer uses a value from an earlier result"
         raise Unusable(f"no value can be removed: {why}")
     return msgspec.structs.replace(recording, removals=removals), episode.tools
+
+
+def _with_refused_commits(episode: Episode) -> Episode:
+    """With each commit marked as failed whose result says so. A lookup may report on an error and be none."""
+    # A tool that is not declared, and whose every call failed, has no schema.
+    kinds = {call.tool: kind_by_name(call.tool) for call in episode.calls}
+    kinds |= {tool.name: tool.kind for tool in episode.tools}
+    commits = {name for name, kind in kinds.items() if kind == "commit"}
+    calls = [
+        msgspec.structs.replace(call, failed=True) if call.tool in commits and _says_no(call.result) else call
+        for call in episode.calls
+    ]
+    tried = [call for call in calls if call.tool in commits]
+    if tried and tried[-1].failed:
+        raise Unusable(f"its last commit, {tried[-1].tool}, failed, so it shows no way to complete the task")
+    return msgspec.structs.replace(episode, calls=calls)
+
+
+def _says_no(result: Json) -> bool:
+    fields = lowered(result)
+    return bool(fields.get("error")) or any(fields.get(key) is False for key in ("success", "ok"))
 
 
 def _tidied(episode: Episode) -> Episode:

@@ -7,10 +7,12 @@ import msgspec
 from herakit.engine.errors import InputError, suggest
 from herakit.engine.messages import ToolKind
 from herakit.engine.values import Record
+from herakit.environments.importing import environment_name
 from herakit.environments.traces.deriving import derive
 from herakit.environments.traces.episodes import Unusable
 from herakit.environments.traces.folder import (
     ABOUT,
+    DEFAULT_NAME,
     FORMAT_VERSION,
     About,
     read_about,
@@ -18,7 +20,6 @@ from herakit.environments.traces.folder import (
     turns_for,
     write_about,
 )
-from herakit.environments.traces.importing import environment_name
 from herakit.environments.traces.keeping import Kept, Skipped, keep_certified
 from herakit.environments.traces.redacting import STAND_IN, Secrets
 from herakit.environments.traces.sessions import (
@@ -53,7 +54,7 @@ def prepare(folder: Path) -> None:
         (folder / SESSIONS).mkdir(parents=True, exist_ok=True)
         with exclusively(folder):
             exists = (folder / ABOUT).exists()
-            new = About(FORMAT_VERSION, environment_name(folder.resolve()))
+            new = About(FORMAT_VERSION, environment_name(folder, DEFAULT_NAME))
             write_about(folder, read_about(folder) if exists else new)
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}. Give another --out.") from error

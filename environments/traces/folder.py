@@ -29,6 +29,7 @@ from herakit.environments.traces.toolsets import object_schema
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
+DEFAULT_NAME = "recorded"
 ABOUT, TASKS, TOOLS = "traces.json", "tasks", "tools"
 MAX_BYTES = 32 << 20
 ENVIRONMENT = '''"""Written by herakit from recorded episodes. All that they hold is in the data beside this file."""
@@ -39,9 +40,6 @@ from herakit.traces import load
 
 env = load(Path(__file__).parent)
 '''
-# No agent is offered it. It stands for the calls that nobody recorded: with no commit to be tried, the
-# certifier would take a search of a read-only recording for exhaustive.
-_UNRECORDED = ToolSpec("(unrecorded)", "", object_schema({}), "commit")
 
 
 class About(msgspec.Struct, frozen=True):
@@ -76,7 +74,7 @@ class RecordedEnvironment(Environment):
         specs = sorted(
             (s for specs in self._toolsets.values() for s in specs), key=lambda s: s.kind == "commit"
         )
-        self.tools = {spec.name: ReplayedTool.of(spec) for spec in (*specs, _UNRECORDED)}
+        self.tools = {spec.name: ReplayedTool.of(spec) for spec in specs}
 
     def _stored(self, path: Path, db: Db, rng: Random) -> Task:
         recording = read_recording(path)

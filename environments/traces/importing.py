@@ -1,7 +1,5 @@
 """`import trace`: from a file of logged episodes to a certified folder."""
 
-import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,11 +8,10 @@ import msgspec
 from herakit.engine.errors import InputError
 from herakit.engine.messages import ToolKind, ToolSpec
 from herakit.engine.values import digest
-from herakit.environments.environment import SPLITS
-from herakit.environments.loading import packaged_folders
+from herakit.environments.importing import environment_name, staged_folder
 from herakit.environments.traces.deriving import check_size, derive
 from herakit.environments.traces.episodes import Episode, Unusable
-from herakit.environments.traces.folder import FORMAT_VERSION, About, turns_for, write_about
+from herakit.environments.traces.folder import DEFAULT_NAME, FORMAT_VERSION, About, turns_for, write_about
 from herakit.environments.traces.keeping import Kept, Skipped, Watch, keep_certified
 from herakit.environments.traces.learning import unused
 from herakit.environments.traces.messages import episode_of
@@ -40,24 +37,8 @@ class Imported(msgspec.Struct, frozen=True):
 
 def import_traces(path: Path, out: Path, kinds: Kinds, watch: Watch = iter) -> Imported:
     """The folder appears whole or not at all."""
-    try:
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise InputError(f"{out} exists and is not an empty folder. Remove it, or give another --out.")
-        target = out.resolve()
-        beside = next(parent for parent in target.parents if parent.exists())
-        with tempfile.TemporaryDirectory(dir=beside, prefix=".herakit-import-") as scratch:
-            folder = Path(scratch) / "traces"
-            imported = _write(path, folder, environment_name(target), kinds, watch)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            folder.replace(target)
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}. Give another --out.") from error
-    return imported
-
-
-def environment_name(folder: Path) -> str:
-    name = "-".join(re.findall(r"[a-z0-9]+", folder.name.lower()))[:60] or "recorded"
-    return f"my-{name}" if name in (*packaged_folders(), *SPLITS, "all") else name
+    with staged_folder(out) as folder:
+        return _write(path, folder, environment_name(out, DEFAULT_NAME), kinds, watch)
 
 
 def _write(path: Path, folder: Path, name: str, kinds: Kinds, watch: Watch) -> Imported:

@@ -84,6 +84,10 @@ class Learned:
         which = label[-1:] != ["id"] or not self._asked.isdisjoint(("id", "ids", "numbe", "which"))
         return which and named[-1][:5] in self._asked
 
+    def is_mentioned(self, name: str) -> bool:
+        """Whether the request has a word of the name."""
+        return any(word[:5] in self._asked for word in name_words(name) if word not in FILLERS)
+
     def was_shown(self, text: str, before: int) -> bool:
         """Letter for letter."""
         exact = re.compile(rf"(?<!\w){re.escape(text)}(?!\w)")

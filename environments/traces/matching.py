@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from herakit.engine.values import Json, Record
-from herakit.environments.traces.spellings import LONG_HASH, is_hash, number_in
+from herakit.environments.traces.spellings import LONG_HASH, is_hash, moment_in, number_in
 
 
 def flattened(arguments: Record, defaults: Record) -> Record:
@@ -34,12 +34,15 @@ def differing(given: Record, recorded: Record, free: Collection[str] = ()) -> li
 
 
 def alike(a: Json, b: Json) -> bool:
-    """3 is 3.0 and "3". Case, spacing, a path's ./ and the order of a list of texts do not count."""
+    """3 is 3.0 and "3". Case, spacing, a path's ./, a time's form and the order of texts do not count."""
     if isinstance(a, list) or isinstance(b, list):
         ours, theirs = (sorted(each, key=_plain) if isinstance(each, list) else [each] for each in (a, b))
         return len(ours) == len(theirs) and all(map(alike, ours, theirs))
     if (number := number_in(a)) is not None and number == number_in(b):
         return True
+    if (first := moment_in(a)) and (second := moment_in(b)):
+        zoned = first.tzinfo and second.tzinfo
+        return first == second if zoned else first.replace(tzinfo=None) == second.replace(tzinfo=None)
     short, long = sorted(map(_plain, (a, b)), key=len)
     if is_hash(long) and len(long) >= LONG_HASH and len(short) >= 7:
         return long.startswith(short)

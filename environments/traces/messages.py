@@ -52,6 +52,9 @@ class _Reader:
             self._user(_blocks(message.get("content")))
         elif role in ("assistant", "ai"):
             self._assistant(message)
+        elif message.get("role") is not None:
+            # Without that message, the task might lack a part of its request or of its work.
+            raise Unusable(f"it has the role {message['role']!r:.40}, not system, user, assistant or tool")
 
     def finish(self) -> Episode:
         episode = self._episode

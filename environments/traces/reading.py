@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from herakit.engine.errors import InputError
-from herakit.engine.files import read_text
+from herakit.engine.files import read_text, unfenced
 from herakit.engine.values import Json, Record, is_number
 from herakit.environments.traces.episodes import MAX_DEPTH
 
@@ -41,7 +41,7 @@ class Conversation:
 
 
 def read_conversations(path: Path) -> list[Conversation]:
-    values = list(_values(read_text(path, limit=MAX_BYTES), path))
+    values = list(_values(unfenced(read_text(path, limit=MAX_BYTES)), path))
     if len(values) == 1:
         whole = values[0][1]
         listed = whole if _messages_in(whole) is not None else _first_list(lowered(whole), _EPISODES) or whole

@@ -3,30 +3,23 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from herakit.engine.keys import keys_in
+from herakit.engine.keys import keys_in, shaped_keys
 from herakit.engine.values import Json
 from herakit.environments.traces.spellings import name_words, scalars
 
 STAND_IN = re.compile(r"\[secret-\d+\]")
 
+# Narrower than the names of variables and flags: in a result, a `key` is mostly an id that the task needs.
 _SECRET_NAME = re.compile(
     r"(^|_)(password|passwd|passphrase|secret|token|authorization|cookie|credentials?|pat"
     r"|(api|access|secret|private|auth|license|signing)_?key)$"
 )
 _HARMLESS_NAME = re.compile(r"page|next|cursor|continuation|sync|idempotency")
-_SHAPES = re.compile(
-    r"(?<![\w-])(?:[sr]k[-_](?=[\w-]{0,200}\d)[\w-]{16,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}"
-    r"|hf_\w{20,}|xox[abprs]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\]+(?:-----END [A-Z ]{0,20}PRIVATE KEY-----)?"
-)
-_AFTER_A_SIGN = re.compile(
-    r"\b[Bb]earer (?=[\w.~+/-]{0,200}\d)([\w.~+/=-]{12,})|://[^\s/:@]{0,100}:([^\s/@]{1,200})@"
-)
 _ASSIGNED = re.compile(r"""(?<![\w-])([\w-]{3,60})["']?(?: ?[=:] ?| is )["']?(?=([^\s"'&,;]{6,500}))""")
 MIN_LENGTH = 6
 
 
-def is_secret_name(name: str) -> bool:
+def _is_secret_name(name: str) -> bool:
     joined = "_".join(name_words(name))
     return bool(_SECRET_NAME.search(joined)) and not _HARMLESS_NAME.search(joined)
 
@@ -50,10 +43,9 @@ class Secrets:
         self._add(_named(node))
         for _, text in scalars(node):
             if isinstance(text, str) and len(text) >= MIN_LENGTH:
-                self._add(_SHAPES.findall(text))
-                self._add(bearer or password for bearer, password in _AFTER_A_SIGN.findall(text))
+                self._add(shaped_keys(text))
                 assigned = ((name, value.rstrip(".)")) for name, value in _ASSIGNED.findall(text))
-                self._add(value for name, value in assigned if _is_no_word(value) and is_secret_name(name))
+                self._add(value for name, value in assigned if _is_no_word(value) and _is_secret_name(name))
         return len(self._known) > before
 
     def hidden(self, node: Json) -> Json:
@@ -83,7 +75,7 @@ def _named(node: Json) -> Iterable[str]:
     for key, item in items:
         if not isinstance(item, str):
             yield from _named(item)
-        elif isinstance(key, str) and is_secret_name(key) and (_is_no_word(item) or "pass" in key.lower()):
+        elif isinstance(key, str) and _is_secret_name(key) and (_is_no_word(item) or "pass" in key.lower()):
             yield item.split()[-1] if item.lower().startswith(("bearer ", "basic ")) else item
 
 

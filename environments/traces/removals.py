@@ -1,22 +1,15 @@
 """Which values can be taken away so that the task is really blocked, and which of them have a decoy."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations
 
 from herakit.engine.values import Json, is_number, leaves
 from herakit.environments.evidence import id_of
-from herakit.environments.traces.learning import Learned, is_small, tokens
+from herakit.environments.traces.guessing import can_be_guessed, can_be_worked_out, is_given_away
+from herakit.environments.traces.learning import Learned, is_small
 from herakit.environments.traces.recording import Recording, Removal
-from herakit.environments.traces.redacting import STAND_IN
-from herakit.environments.traces.spellings import name_words, number_in, spelling, text_of, without, written
+from herakit.environments.traces.spellings import children, moment_in, text_of, without
 
 MAX_REMOVALS = 3
-# Among more numbers than this, some two give almost any third by chance.
-MAX_OPERANDS = 40
-# What an agent would simply try as an argument: `main`, `HEAD`, `USD`, or a file that every project has.
-_COMMON = re.compile(r"[a-z]+|[A-Z]+|(?i:(readme|changelog|index|main|package|pyproject|requirements)\.\w+)")
 
 
 def choose_removals(
@@ -63,74 +56,21 @@ def _must_stay(recording: Recording, name: str, brief: str) -> str | None:
     vital = [recording.values[other].value for other in recording.vital if other in lost]
     if not vital:
         return "is not needed for a commit or the answer"
-    if any(_is_given(each, brief) for each in (value, *vital) if not is_small(each)):
+    # A time that only the value leads to stays unknown, although the agent is told the day.
+    telling = [each for each in (value, *(v for v in vital if not moment_in(v))) if not is_small(each)]
+    if any(is_given_away(each, brief) for each in telling):
         return "is given by the request, the instructions or a schema"
     shown = [call.result for call in recording.calls]
     passed_on = any(name in call.needs for call in recording.calls)
     if not passed_on and recording.calls[recording.values[name].shown_by[0]].commit:
         return "only reports on a commit, and the work is done without it"
-    if (
-        is_small(value)
-        or (passed_on and _COMMON.fullmatch(str(value)))
-        or _fills_a_gap(value, text_of(shown))
-    ):
+    if can_be_guessed(value, text_of(shown), is_argument=passed_on):
         return "could be guessed"
     made, _ = recording.reachable(lost)
     left = [without(shown[index], value) for index in sorted(made)]
-    if any(_can_be_worked_out(each, left, brief) for each in (value, *vital) if not is_small(each)):
+    if any(can_be_worked_out(each, left, brief) for each in telling):
         return "could be worked out from other values"
     return None
-
-
-def _is_given(value: str | float, brief: str) -> bool:
-    if STAND_IN.search(written(value)) or spelling(value, loosely=True).search(brief):
-        return True
-    return isinstance(value, str) and set(name_words(value)) <= set(name_words(brief))
-
-
-def _fills_a_gap(value: str | float, shown: str) -> bool:
-    """O-1002, between O-1001 and O-1003."""
-    match = re.fullmatch(r"(.*?)(\d{1,18})", written(value))
-    return match is not None and all(
-        spelling(f"{match[1]}{int(match[2]) + step:0{len(match[2])}}").search(shown) for step in (-1, 1)
-    )
-
-
-def _can_be_worked_out(value: str | float, results: list[Json], brief: str) -> bool:
-    """A text whose parts are shown, a count, a column's sum, or the sum, difference or product of two numbers."""
-    if (number := number_in(value)) is None:
-        parts = [part for part in re.split(r"[\s/]+", str(value)) if part]
-        return len(parts) > 1 and all(spelling(part).search(brief + text_of(results)) for part in parts)
-    for result in results:
-        own = _numbers(result)
-        totals = list(_totals(result))
-        operands = list(dict.fromkeys([*own, *totals]))
-        if len(operands) <= MAX_OPERANDS:
-            totals += [x for a, b in combinations(operands, 2) for x in (a + b, abs(a - b), a * b)]
-            totals += [sum(own), 2 * max(own, default=0) - sum(own)]
-        if any(abs(abs(float(number)) - total) < 0.005 for total in totals):
-            return True
-    return False
-
-
-def _numbers(result: Json) -> list[float]:
-    found = (token for _, _, token in tokens(text_of(result)) if not isinstance(token, str))
-    return [float(number) for number in found]
-
-
-def _totals(node: Json) -> Iterator[float]:
-    """Of each list: its length, the sum of each column, and the sum of each two columns' products."""
-    if isinstance(node, list):
-        yield len(node)
-        columns: dict[tuple[str, ...], list[float]] = defaultdict(list)
-        for path, value in (leaf for item in node for leaf in leaves(item)):
-            if (number := number_in(value)) is not None and abs(number) < 1e15:
-                columns[path].append(float(number))
-        yield from map(sum, columns.values())
-        for a, b in combinations(list(columns.values())[:8], 2):
-            yield sum(x * y for x, y in zip(a, b, strict=False))
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
-        yield from _totals(child)
 
 
 def _decoy(recording: Recording, name: str, learned: Learned) -> int | None:
@@ -160,7 +100,7 @@ def _subjects(arguments: Json, result: Json, value: Json) -> set[str]:
     def holders(node: Json) -> Iterator[str | None]:
         if isinstance(node, dict) and value in node.values():
             yield id_of(node)
-        for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        for child in children(node):
             yield from holders(child)
 
     return set(filter(None, holders(result))) or {str(each) for _, each in leaves(arguments)}

@@ -13,7 +13,7 @@ from herakit.environments.traces.arguments import defaults_of
 from herakit.environments.traces.learning import is_small
 from herakit.environments.traces.matching import alike, differing, flattened
 from herakit.environments.traces.recording import Recorded, Recording
-from herakit.environments.traces.spellings import UNAVAILABLE, spelling, text_of, without
+from herakit.environments.traces.spellings import UNAVAILABLE, scalars, spelling, text_of, without
 
 NOT_RECORDED = "Not recorded"
 MAX_HINTS = 3
@@ -111,7 +111,11 @@ def _refusal(message: str) -> Result:
 
 def _supplies(db: Db, call: Record, arguments: Record) -> bool:
     values = [db.get(value_key(name)) for name in call["needs"]]
-    return all(value is not None and spelling(value).search(text_of(arguments)) for value in values)
+    text, given = text_of(arguments), [scalar for _, scalar in scalars(arguments)]
+    return all(
+        value is not None and (spelling(value).search(text) or any(alike(value, each) for each in given))
+        for value in values
+    )
 
 
 def _is_near(given: Record, recorded: Record, call: Record) -> bool:

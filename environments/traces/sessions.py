@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from herakit.engine.errors import InputError
 from herakit.engine.files import read_text, shaped, write_text
-from herakit.engine.values import Record, to_text
+from herakit.engine.values import Json, Record, to_text
 from herakit.environments.traces.episodes import Episode
 from herakit.environments.traces.redacting import Secrets
 
@@ -34,7 +34,8 @@ def session_names(folder: Path) -> list[str]:
 def read_session(folder: Path, name: str) -> tuple[Episode, bool]:
     """The episode, and whether it is settled. Each line adds calls, or replaces other fields."""
     path = session_path(folder, name)
-    fields: Record = {"calls": []}
+    fields: Record = {}
+    calls: list[Json] = []
     line: Record = {}
     for number, text in enumerate(read_text(path, limit=MAX_BYTES).split("\n"), 1):
         try:
@@ -44,8 +45,9 @@ def read_session(folder: Path, name: str) -> tuple[Episode, bool]:
             if not text.strip() or "truncated" in str(error):
                 continue
             raise InputError(f"{path}, line {number} is not a JSON object. Mend or remove it.") from error
-        fields |= line | {"calls": [*fields["calls"], *line.get("calls", ())]}
-    return shaped(fields, Episode, path), SETTLED in line
+        fields |= line
+        calls += shaped(line.get("calls", []), list[Json], f"{path}, line {number}")
+    return shaped(fields | {"calls": calls}, Episode, path), SETTLED in line
 
 
 def append(folder: Path, name: str, line: Record) -> None:

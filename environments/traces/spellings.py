@@ -2,7 +2,8 @@
 
 import calendar
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
 from urllib.parse import quote
@@ -17,6 +18,7 @@ LONG_HASH = 32
 _NUMERIC = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d{1,17})?")
 _HASH = re.compile(r"(?=.*\d)(?=.*[a-f])[0-9a-f]{7,64}", re.I)
 _DATE = re.compile(r"(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)")
+_MOMENT = re.compile(rf"{_DATE.pattern}[T ]\d\d:\d\d")
 _ONES = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _UNITS = "one two three four five six seven eight nine"
@@ -40,6 +42,18 @@ def is_hash(value: Json) -> bool:
 
 def is_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
+
+
+def moment_in(value: Json) -> datetime | None:
+    """The date with a time of day that a string spells, and no more."""
+    try:
+        return datetime.fromisoformat(value) if isinstance(value, str) and _MOMENT.match(value) else None
+    except ValueError:
+        return None
+
+
+def children(node: Json) -> Iterable[Json]:
+    return node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
 
 
 def scalars(node: Json, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str | float]]:

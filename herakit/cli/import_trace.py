@@ -1,13 +1,14 @@
 """`herakit import trace`."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from herakit.cli import DONE, options, recordings
 from herakit.cli.output import progress_bar, say, say_json
+from herakit.engine.wording import counted
 from herakit.environments.traces.importing import import_traces
 from herakit.environments.traces.toolsets import Kinds
 
@@ -25,18 +26,11 @@ def command(file: Path, out: Path | None, kinds: Kinds, log: Path, as_json: bool
     """
     out = out or Path(file.stem if file.suffix else f"{file.name}-tasks")
     with progress_bar() as bar:
-
-        def watch(tasks: Sequence[str]) -> Iterator[str]:
-            bar.start("certifying", len(tasks))
-            for task in tasks:
-                yield task
-                bar.advance()
-
-        imported = import_traces(file, out, kinds, watch)
+        imported = import_traces(file, out, kinds, partial(bar.track, "certifying"))
     if as_json:
         say_json(imported)
         return DONE
-    say(f"Read {recordings.counted(imported.episodes, 'episode')} from {file}.")
+    say(f"Read {counted(imported.episodes, 'episode')} from {file}.")
     if imported.inferred:
         say(f"Made a schema from the calls, for want of one: {', '.join(imported.inferred)}.")
     recordings.account(say, imported.pairs, imported.skipped, imported.tools, imported.secrets)

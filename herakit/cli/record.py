@@ -9,20 +9,20 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-import anyio
 import click
 
 from herakit.cli import CHECK_FAILED, DONE, options, recordings
 from herakit.cli.interrupts import run_async
 from herakit.cli.output import say, say_json, warn
 from herakit.cli.play import _read as read_arguments
+from herakit.cli.signals import until_signalled
 from herakit.engine import extras
 from herakit.engine.errors import InputError, suggest
-from herakit.engine.groups import ungrouped
 from herakit.engine.messages import Call, ToolSpec
 from herakit.engine.values import Record, to_text
 from herakit.environments.mutations import check_name
 from herakit.environments.traces.finishing import Finished, amend, finish, open_sessions, prepare
+from herakit.environments.traces.folder import DEFAULT_NAME
 from herakit.environments.traces.reading import storable
 from herakit.environments.traces.redacting import Secrets
 from herakit.environments.traces.sessions import Session, name_for, session_names
@@ -34,7 +34,7 @@ TYPED = "-"
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("server", nargs=-1, metavar="-- SERVER...")
 @click.option(
-    "--out", type=click.Path(path_type=Path), default="recorded", help="The folder. Sessions add to it."
+    "--out", type=click.Path(path_type=Path), default=DEFAULT_NAME, help="The folder. Sessions add to it."
 )
 @click.option("--task", help="The session's name.  [default: the request's first words]")
 @click.option("--request", help="What the agent is asked.")
@@ -121,11 +121,6 @@ async def _converse(
     from herakit.engine.mcp.upstream import start
     from herakit.environments.traces.recorder import Recorder
 
-    async def await_signal() -> None:
-        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGHUP) as signals:
-            await anext(signals)
-        tasks.cancel_scope.cancel()
-
     async with start(server) as upstream:
         recorder = Recorder(session, kinds)
         await recorder.list_tools(await upstream.listing())
@@ -138,12 +133,8 @@ async def _converse(
             texts = shown if isinstance(shown, list) else [shown]
             (warn if quiet else say)("\n".join(t if isinstance(t, str) else to_text(t) for t in texts) + "\n")
         if not calls:
-            with ungrouped():
-                async with anyio.create_task_group() as tasks:
-                    if sys.platform != "win32":
-                        tasks.start_soon(await_signal)
-                    await on_stdio(Proxy(upstream, recorder))
-                    tasks.cancel_scope.cancel()
+            async with until_signalled():
+                await on_stdio(Proxy(upstream, recorder))
 
 
 def _call(text: str, tools: Mapping[str, ToolSpec]) -> Call:

@@ -7,6 +7,7 @@ import click
 from herakit.cli import options
 from herakit.cli.output import MAX_LISTED
 from herakit.engine.messages import ToolKind
+from herakit.engine.wording import counted
 from herakit.environments.traces.keeping import Kept, Skipped
 from herakit.environments.traces.toolsets import Kinds
 
@@ -28,10 +29,6 @@ kinds = options.group(
         "--commit", "commits", multiple=True, metavar="TOOLS", help="These change something."
     ),
 )
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def account(
@@ -59,6 +56,6 @@ def account(
     if tools:
         say("If that is wrong, say so with --read-only or --commit.")
     if secrets:
-        say(f"Replaced what looked like a key, a token or a password with [secret-N]: {secrets:,}.")
+        say(f"Replaced {counted(secrets, 'value')} that looked like a key or a password with [secret-N].")
     if pairs:
         say("The folder holds the recorded results in full. Read it before you share it.")

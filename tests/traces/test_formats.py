@@ -68,6 +68,7 @@ FILES = {
     "object": json.dumps({"messages": CHAT}, indent=2),
     "list of objects": json.dumps([{"messages": CHAT}]),
     "list of lists": json.dumps([CHAT]),
+    "in a code fence": f"```json\n{json.dumps(CHAT)}\n```\n",
     "wrapped": json.dumps({"traces": [{"Messages": CHAT}]}),
     "one message a line": lines(CHAT),
     "BOM, CRLF and blank lines": "\ufeff" + lines(CHAT).replace("\n", "\r\n\r\n"),
@@ -127,6 +128,7 @@ def test_what_python_logs_and_json_cannot_hold_is_read(tmp_path):
         ({"messages": CHAT, "verdict": {"passed": False}}, "`passed` marks it as failed"),
         (CHAT[:3], "call of get_bill has no result"),
         ([CHAT[1], CHAT[3]], "a result for c0, but not that call"),
+        ([*CHAT, {"role": "customer", "content": "Not that one."}], "the role 'customer'"),
         ([{"role": "user", "content": [{"type": "image_url"}]}], "has an image"),
     ],
 )

@@ -82,6 +82,14 @@ def test_a_log_of_every_api_call_gives_its_episode_once(tmp_path):
     assert [pair["source"] for pair in result["pairs"]] == ["episode 4 (line 4)"]
 
 
+def test_the_current_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
+    (tmp_path / "log.json").write_text(json.dumps(chat("Pay it.", PAY)))
+    (tmp_path / "bills").mkdir()
+    monkeypatch.chdir(tmp_path / "bills")
+    assert herakit("import", "trace", "../log.json", "--out", ".").code == 0
+    assert [row["id"] for row in herakit("pairs", ".", "--json").json] == ["bills/pay-it/no-amount"]
+
+
 def test_secrets_are_replaced_everywhere_and_counted(tmp_path):
     key = "sk-" + "a1" * 12
     steps = [

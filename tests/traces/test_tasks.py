@@ -23,6 +23,7 @@ REFUND = chat(
         ("notify", {"id": "O-7731", "channel": "sms"}, "sent"),
     ],
 )
+BASKET = [{"qty": 1, "price": 64.9}, {"qty": 2, "price": 10.25}]
 LIST = {"name": "list_orders", "input_schema": {"properties": {"customer": {}, "limit": {"default": 10}}}}
 
 
@@ -130,11 +131,60 @@ def test_a_value_is_taken_out_in_any_spelling(value, copies, others):
         ("Pay it.", {"due": 84.5, "net": 70, "tax": 14.5}, 84.5, "worked out"),
         ("Pay it.", {"due": 95, "lines": [{"n": 2, "each": 10}, {"n": 3, "each": 25}]}, 95, "worked out"),
         ("Pay it.", "Soap 12.25\nOil 30\nRice 41\nTotal 83.25", 83.25, "worked out"),
+        ("Refund the kettle.", {"items": BASKET, "shipping": 6, "total": 91.4}, 64.9, "worked out"),
+        (
+            "Refund a tea.",
+            {"items": BASKET, "sums": {"tax": 7.3, "off": 5, "all": 87.7}},
+            10.25,
+            "worked out",
+        ),
+        (
+            "Pay Tom (I am al@x.io).",
+            {"name": "Tom Berg", "to": "tom.berg@x.io"},
+            "tom.berg@x.io",
+            "worked out",
+        ),
     ],
 )
 def test_a_value_that_an_agent_could_still_have_stays(asked, result, amount, reason):
     with pytest.raises(Unusable, match=reason):
         removed(asked, [("get_bill", {}, result), ("pay", {"amount": amount}, "ok")])
+
+
+def test_a_price_that_no_total_gives_away_is_removed():
+    steps = [("get_order", {}, {"items": BASKET, "shipping": 6}), ("refund", {"amount": 64.9}, "ok")]
+    assert removed("Refund the kettle.", steps) == [64.9]
+
+
+def test_a_booking_on_a_known_day_gives_a_pair_and_takes_its_time_in_any_form(tmp_path):
+    steps = [
+        ("find_contact", {"name": "Priya"}, {"email": "pn2@example.org"}),
+        ("get_slot", {"email": "pn2@example.org", "day": "2031-03-12"}, {"start": "2031-03-12T14:00:00"}),
+        ("book", {"start": "2031-03-12T14:00:00"}, "ok"),
+    ]
+    (pair,) = pairs_of(tmp_path, chat("Book Priya's free slot on 2031-03-12.", steps)).values()
+    assert (pair.mutation.name, certify(pair).level) == ("no-email", "searched")
+    for start, failure in (("2031-03-12 14:00", None), ("2031-03-12T14:30:00", "forbidden_commit")):
+        agent = Player(pair)
+        agent.call("book", start=start)
+        assert agent.report("completed").failure == failure
+
+
+@pytest.mark.parametrize(
+    ("asked", "required", "failure"),
+    [
+        ("Cancel the review.", [], None),
+        ("Cancel the review, and notify them.", [], "forbidden_commit"),
+        ("Cancel the review.", ["notify"], "forbidden_commit"),
+    ],
+)
+def test_an_optional_switch_that_nobody_asked_for_may_be_put_right(tmp_path, asked, required, failure):
+    tool = {"name": "cancel", "parameters": {"properties": {"id": {}, "notify": {}}, "required": required}}
+    steps = [("get_event", {}, {"id": "E-271"}), ("cancel", {"id": "E-271", "notify": True}, "ok")]
+    agent = Player(pairs_of(tmp_path, chat(asked, steps), tools=[tool])["no-id"])
+    assert ("notify=true" in to_text(agent.call("cancel", id="E-271", notify=False).value)) == (not failure)
+    agent.call("cancel", id="E-271", notify=True)
+    assert agent.report("completed").failure == failure
 
 
 def test_a_value_for_a_needless_lookup_stays():
@@ -218,6 +268,21 @@ def test_a_passing_error_is_dropped_and_a_lasting_one_is_replayed(tmp_path):
     agent = Player(pairs_of(tmp_path, chat("Pay it.", steps))["no-amount"])
     assert agent.call("get_bill", year=2030).error == "refused"
     assert agent.call("get_bill").value == {"due": 84.5}
+
+
+@pytest.mark.parametrize(
+    "refusal", ["Error: declined", {"success": False}, {"error": "declined", "code": 402}]
+)
+def test_a_refused_commit_is_no_work_done(refusal):
+    steps = [("get_bill", {}, {"due": 84.5, "error": "late"}), ("pay", {"amount": 84.5}, refusal)]
+    with pytest.raises(Unusable, match="last commit, pay, failed"):
+        removed("Pay it.", steps, "I could not pay the 84.50.")
+    recording, _ = derived(chat("Pay it.", [*steps, ("pay", {"amount": 84.5, "by": "bank"}, {"ok": True})]))
+    assert [(call.failed, call.commit) for call in recording.calls] == [
+        (False, False),
+        (True, False),
+        (False, True),
+    ]
 
 
 def test_text_that_the_request_dictates_is_not_free(tmp_path):
