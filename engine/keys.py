@@ -21,7 +21,7 @@ _NAME = re.compile(
     r"|(?<![a-z])(auth|pass|pat|pwd))(?![a-z])"
 )
 # As in a query, a header or a JSON object.
-_ASSIGNED = re.compile(r"""(?<![\w-])([\w-]{1,100})["']?(?:=|: ?)["']?(?=([^&;,\s"']+))""")
+_ASSIGNED = re.compile(r"""(?<![\w-])([\w-]{1,100})["']?(?:=|: ?)["']?(?=([^&;,\s"']{1,2000}))""")
 _AFTER_A_SCHEME = re.compile(r"""\b(?:Bearer|Basic) ([^,\s"']+)""")
 # Each has one group, which is the key.
 _SHAPES = (

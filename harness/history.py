@@ -7,7 +7,7 @@ import msgspec
 
 from herakit.engine.messages import Call, Result, ToolKind
 from herakit.engine.protocols import Brief
-from herakit.engine.values import Json, canonical
+from herakit.engine.values import Json, Record, canonical
 from herakit.harness.matching import Corpus
 
 REQUEST = "request"
@@ -51,8 +51,7 @@ class History:
 
     def key(self, call: Call) -> bytes:
         """Equal for calls that mean the same: key order, 3 or 3.0, and spelled-out defaults do not count."""
-        tool = self.tools.get(call.name)
-        schemas = tool.parameters.get("properties", {}) if tool else {}
+        schemas = self.parameters(call.name)
         defaults = {
             name: s["default"] for name, s in schemas.items() if isinstance(s, dict) and "default" in s
         }
@@ -60,6 +59,11 @@ class History:
         # A null counts only where it overrides a default.
         meant = {name: v for name, v in given.items() if v is not None or defaults.get(name) is not None}
         return canonical((call.name, _plain(meant)))
+
+    def parameters(self, name: str) -> Record:
+        """The schema of each of a tool's arguments. Some servers write null for a tool that takes none."""
+        listed = self.tools[name].parameters.get("properties") if name in self.tools else None
+        return listed if isinstance(listed, dict) else {}
 
     def earlier(self, call: Call) -> list[Observation]:
         return self.by_call.get(self.key(call), [])

@@ -77,7 +77,7 @@ class Effects(Mechanism[EffectsSettings]):
 
     def _shows(self, lookup: str, commit: Observation) -> bool:
         """Whether the lookup is about the same kind of thing as the commit."""
-        parameters = self.history.tools[lookup].parameters.get("properties", {})
+        parameters = self.history.parameters(lookup)
         touched = topics(commit.call.name).union(filter(None, map(entity_of, commit.call.arguments)))
         return not touched.isdisjoint(topics(lookup).union(filter(None, map(entity_of, parameters))))
 

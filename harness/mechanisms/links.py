@@ -141,7 +141,7 @@ class Links(Mechanism[LinksSettings]):
 
     def _reads(self, tool: str, link: Link) -> bool:
         entity = entity_of(link.field)
-        parameters = self.history.tools[tool].parameters.get("properties", {})
+        parameters = self.history.parameters(tool)
         return entity in words(tool) and any(entity_of(name) in (entity, "") for name in parameters)
 
     def _conflicts(self, used: list[Identity], values: Record) -> list[_Conflict]:

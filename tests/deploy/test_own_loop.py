@@ -174,6 +174,17 @@ async def test_side_questions_go_to_the_user_and_declared_tools_to_run() -> None
             assert (await g.call("wipe")).error == "Think."
 
 
+async def test_a_schema_with_null_for_its_properties_locks_out_no_commit() -> None:
+    tools = [
+        Tool(name, "Does it.", {"type": "object", "properties": None}) for name in ("get_invoice", "pay")
+    ]
+    async with guard(
+        "guarded", tools, request="Pay.", read_only=["get_invoice"], run=lambda *_: "approved"
+    ) as g:
+        await earn_permit(g)
+        assert (await g.call("pay", PAY)).ok
+
+
 def untyped(thing):
     """Has no type."""
 

@@ -100,13 +100,17 @@ def test_an_agent_that_saw_the_tools_and_exits_scores_zero_and_one_that_never_ca
 def test_a_crash_has_no_score_leaks_no_key_and_starts_afresh(monkeypatch):
     monkeypatch.setenv("VENDOR_API_KEY", "vk-0123456789abcdef")
     Path("outage").touch()
-    down = run("solve")
+    solve = "solve {config} --token flag-0123456789"
+    down = run(solve)
     assert (down.code, down.json["errors"]) == (
         3,
-        {"The agent exited with 1 before its report. Its output ended: 503 for the key [hidden]": 3},
+        {
+            "The agent exited with 1 before its report. Its output ended: 503 for the key [hidden], given [hidden]": 3
+        },
     )
+    assert len(streams("x")) == 3 and "0123456789" not in repr(streams(""))
     Path("outage").unlink()
-    assert run("solve").json["triple"] == 100
+    assert run(solve).json["triple"] == 100
 
 
 def test_the_time_limit_ends_the_whole_process_group(an_hour_passes):

@@ -85,7 +85,8 @@ def main(how, config=None, *_):
         Path(f"seen-{os.getpid()}").write_text(seen.replace(client.url, "URL").replace(folder, "FOLDER"))
     elif Path("outage").exists():
         client.call("refund", order_id="O-1")
-        sys.exit(f"503 for the key {os.environ.get('VENDOR_API_KEY')}")
+        client.call("get_order", order_id=sys.argv[-1])
+        sys.exit(f"503 for the key {os.environ.get('VENDOR_API_KEY')}, given {sys.argv[-1]}")
     elif Path("stuck").exists():
         client.call("list_grants")
         hang()
