@@ -5,7 +5,6 @@ import os
 import re
 
 from herakit.engine.errors import InputError
-from herakit.engine.keys import Redactor as Redactor
 from herakit.engine.models.target import Target
 
 
