@@ -20,11 +20,11 @@ from support.model_server import Answer, ModelServer, call_reply, text_reply
 # What is never run, and why. A pattern is looked for in a command's first line.
 LEFT_OUT = {
     r"\bpip3? |\bapt(-get)? |^source |^make ": "installs, or works on the checkout",
-    r"^(ssh|docker|git) |^herakit (view|serve)\b": "needs another machine, or waits for a person",
+    r"^(ssh|docker) |^herakit (view|serve)\b": "needs another machine, or waits for a person",
     r"\bray (start|stop)\b|--ray\b": "Ray asks the cloud's metadata addresses where it runs",
     r"--hera-bench\b": "the data is private",
 }
-MOST_LEFT_OUT = 0.10
+MOST_LEFT_OUT = 0.08
 
 # Added to these commands, whose defaults would take minutes. Of a flag that is given twice, the last counts.
 _SHORT_EVOLUTION = "--rounds 1 --batch 2 --admit-at 1 --attempts 1 --candidates 1 --trials 1 --test-trials 1"
@@ -56,8 +56,8 @@ def is_left_out(step):
 
 
 def stop_at_once(body):
-    """As an agent it reports blocked. In a role it says nothing usable, which an evolution has to outlast."""
-    if body["model"] == "LARGE" or not body.get("tools"):
+    """An `openai:` agent reports blocked. Anything else says nothing usable, which a command has to outlast."""
+    if not any("function" in tool for tool in body.get("tools", ())):
         words = "I have no advice."
         usage = {"input_tokens": 120, "output_tokens": 20}
         message = {"type": "message", "content": [{"type": "text", "text": words}], "stop_reason": "end_turn"}

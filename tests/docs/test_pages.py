@@ -1,6 +1,5 @@
 """What can be checked of the manual without running it. Each test lists every place that is wrong."""
 
-import ast
 import importlib
 import inspect
 import json
@@ -124,7 +123,11 @@ def test_commands_and_flags_in_running_text_exist():
 
 
 def test_every_block_is_what_its_fence_says():
-    readers = {"python": ast.parse, "toml": tomllib.loads, "json": json_values}
+    readers = {
+        "python": lambda text: compile(text, "block", "exec"),
+        "toml": tomllib.loads,
+        "json": json_values,
+    }
     faults = []
     for block in every(blocks):
         if block.language in readers:
