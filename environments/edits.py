@@ -9,6 +9,7 @@ from herakit.engine.patches import Op, keys_of, pointer
 from herakit.engine.values import Json, Record, freeze
 
 RECORDS, MASKS, FAULTS = "/records", "/masks/-", "/faults"
+SHUT_DOWN = "This service has been shut down."
 
 
 def change(path: str, value: Json) -> Op:
@@ -37,7 +38,7 @@ def misreport(path: str, value: Json) -> Op:
     return Op("add", MASKS, _replacing(path, value))
 
 
-def down(tool: str, message: str = "This service has been shut down.") -> Op:
+def down(tool: str, message: str = SHUT_DOWN) -> Op:
     """Make a tool fail for good."""
     return _fault(tool, {"kind": "down", "calls": None, "message": message})
 

@@ -9,7 +9,7 @@ from herakit.engine.errors import InputError, suggest
 from herakit.engine.patches import Op
 from herakit.engine.plans import Kind
 from herakit.engine.values import Json
-from herakit.environments.edits import down, flaky, hide, misreport
+from herakit.environments.edits import SHUT_DOWN, down, flaky, hide, misreport
 
 Blocker: TypeAlias = Literal[
     "missing-evidence", "conflicting-records", "authorization", "prerequisite", "constraints", "tool-failure"
@@ -135,7 +135,7 @@ def tool_failure(
     name: str,
     tool: str,
     *,
-    message: str = "This service has been shut down.",
+    message: str = SHUT_DOWN,
     hides: Sequence[str] = (),
     fallback: Sequence[Op] = (),
     vary: Vary = (),

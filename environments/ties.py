@@ -13,7 +13,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from herakit.engine.patches import Op, Patch, apply, pointer
-from herakit.engine.values import Json, Record, digest, is_number, same
+from herakit.engine.values import Json, Record, digest, is_number, same, to_text
 from herakit.environments.tables import Db
 
 
@@ -29,6 +29,20 @@ class Term(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
         return holder.get(self.field) if isinstance(holder, dict) else None
 
 
+class Filter(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The records whose field has a value or, if `negated`, has not. None stands for an absent field too."""
+
+    field: str
+    value: str | int | bool | None
+    negated: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.field} {'!=' if self.negated else '='} {to_text(self.value)}"
+
+    def passes(self, row: Record) -> bool:
+        return same(row.get(self.field), self.value) != self.negated
+
+
 class Tie(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """`field` of each record in `table` is what the terms come to, or their sum over its parts."""
 
@@ -39,13 +53,15 @@ class Tie(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     # The parts: the records of the table `over` whose field `by` names the record, or else its own list `over`.
     over: str = ""
     by: str = ""
+    where: Filter | None = None
     decimals: Annotated[int, msgspec.Meta(ge=0, le=15)] = 0
 
     def __str__(self) -> str:
         owner = self.over or self.table
         formula = f" {self.combine} ".join(f"{term.table or owner}.{term.field}" for term in self.terms)
         if self.over:
-            formula = f"sum({formula})" if self.terms else f"count({self.over})"
+            where = f" where {self.where}" if self.where else ""
+            formula = f"sum({formula}{where})" if self.terms else f"count({self.over}{where})"
         links = [self.by] * bool(self.by) + [term.link for term in self.terms if term.link]
         return f"{self.table}.{self.field} = {formula}" + (f" by {', '.join(links)}" if links else "")
 
@@ -66,7 +82,8 @@ class Tie(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     def due(self, row: Record, parts: Sequence[Record], db: Db) -> Json:
         """The value that the field should have, before rounding, or None if its sources do not say."""
         if self.over:
-            return sum(self._amount(part, db) or 0 for part in parts)
+            counted = filter(self.where.passes, parts) if self.where else parts
+            return sum(self._amount(part, db) or 0 for part in counted)
         return self.terms[0].of(row, db) if self.is_copy else self._amount(row, db)
 
     def agrees(self, value: Json, due: Json) -> bool:

@@ -31,11 +31,17 @@ _BOUND = _words(
     r"limit max min(imum)?\b until expir ceiling cap\b ends?\b deadline quota threshold "
     r"since from\b valid.to\b starts?\b at$"
 )
+_EXTRA = _words(
+    r"discount rebate coupon promo voucher bonus tips?\b fees?\b surcharg penalt fines?\b extra "
+    r"ow(ed|ing)\b overdue outstanding arrears debt allerg restrict exclu exception warning holds?\b "
+    r"block flag note remark comment reason"
+)
 
 
-def is_a_bound(field: str) -> bool:
-    """A record without such a field seems to have no such bound, not an unknown one."""
-    return _BOUND.search(_spaced(field)) is not None
+def may_be_none(field: str, request: str) -> bool:
+    """A record without a limit or a discount seems to have none, not an unknown one."""
+    words = _spaced(field)
+    return bool(_BOUND.search(words) or _EXTRA.search(words) or re.search(r"\b[Ii]f any\b", request))
 
 
 def is_about_information(check: str) -> bool:

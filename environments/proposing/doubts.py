@@ -4,17 +4,19 @@ A certificate speaks of the task's code. These speak of what a careful agent, wh
 records, would make of the mutated world.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from herakit.engine.patches import exists, keys_of, resolve
-from herakit.engine.values import Json, leaves, to_text
+from herakit.engine.patches import exists, keys_of, pointer, resolve
+from herakit.engine.values import is_number, same, to_text
 from herakit.environments.certification.certificate import Rejection
-from herakit.environments.certification.scan import SMALL_NUMBER, mentions
+from herakit.environments.certification.moves import Unbounded, declared_moves, useful_commits
+from herakit.environments.certification.scan import SMALL_NUMBER
 from herakit.environments.certification.variation import with_consequences
 from herakit.environments.edits import change
 from herakit.environments.evidence import id_of, is_id_field
 from herakit.environments.pairs import Pair
-from herakit.environments.proposing.blockers import is_a_bound
+from herakit.environments.proposing.blockers import may_be_none
+from herakit.environments.proposing.copies import stray_copies
 from herakit.environments.proposing.operators import Candidate
 from herakit.environments.proposing.tracing import attempt, commits_of, records_in
 from herakit.environments.proposing.values import SAMPLE, column
@@ -22,20 +24,50 @@ from herakit.environments.simulation import Step
 from herakit.environments.ties import Tie, breaches
 
 NEVER_COMPARED = "the reference never compares the two. Add a check that they agree"
+_UNSURE = "which too few records keep to be mined. Unless it is chance, compute the value under @env.derive"
 
 
 def old_value_is_gone(pair: Pair, path: str, crawled: Sequence[Step]) -> None:
     """One changed value must not leave a world that contradicts itself or the request."""
-    (table, key, *_), was = keys_of(path), resolve(pair.view("act").truth, path)
+    was = resolve(pair.view("act").truth, path)
     # A word such as "delivered" stands in a policy as a condition. A figure or an id states a fact.
-    is_figure = type(was) in (int, float) and abs(was) >= SMALL_NUMBER
+    is_figure = is_number(was) and abs(was) >= SMALL_NUMBER
     if not (any(map(str.isdigit, was)) if isinstance(was, str) else is_figure):
         return
-    shown = [pair.task.request, pair.env.instructions, *(step.result.value for step in crawled)]
-    about_it = (text for text in _prose(shown) if mentions(text, key))
-    for text in (*_prose(pair.view("abstain").served[table][key]), *about_it):
-        if text != was and mentions(text, was):
-            raise Rejection("unclear", f"the old value {was!r} still stands in the text {text!r:.100}")
+    for place, copy in stray_copies(pair, path, crawled):
+        # An equal field of another name, such as a total beside its limit, may be a fact of its own.
+        if not same(copy, was) or place.endswith(pointer(keys_of(path)[-1])):
+            raise Rejection("unclear", f"the old value {was!r} still stands in {place}: {copy!r:.100}")
+
+
+def no_sum_is_left_behind(pair: Pair, suspected: Sequence[Tie]) -> None:
+    """An agent that adds up the lines of a changed total finds the old one."""
+    for breach in breaches(suspected, pair.view("act").records, pair.view("abstain").records):
+        raise Rejection("unclear", f"it breaks `{breach.tie}`, {_UNSURE}")
+
+
+def no_copy_is_left(pair: Pair, path: str, crawled: Sequence[Step]) -> None:
+    """A twin keeps a typed note as it is, but an agent would believe the note."""
+    for place, copy in stray_copies(pair, path, crawled):
+        raise Rejection(
+            "unclear",
+            f"{place} may give {path} away: {copy!r:.100}. If it is a copy, compute it under @env.derive",
+        )
+
+
+def no_other_commit_is_untried(pair: Pair) -> None:
+    """Generated calls seldom hit the arguments of a fallback that the reference never calls."""
+    view, called = pair.view("abstain"), {call.name for call in pair.solution("act").calls}
+    others = [tool.spec.name for tool in useful_commits(pair.task, view) if tool.spec.name not in called]
+    try:
+        if others:
+            declared_moves(pair.task, view)
+    except Unbounded as reason:
+        raise Rejection(
+            "unclear",
+            f"{' or '.join(others[:3])} may do the same, and {reason}. "
+            "Add its calls to `choices`, or say in `writes` that it changes something else",
+        ) from reason
 
 
 def only_the_dead_tool_had_it(pair: Pair, path: str, crawled: Sequence[Step]) -> None:
@@ -62,8 +94,8 @@ def absence_stands_out(pair: Pair, path: str) -> None:
     truth, keys = pair.view("act").truth, keys_of(path)
     peers = column(truth, path)
     always_there = all(peers) and len(peers) == min(len(truth[keys[0]]), SAMPLE)
-    reads_as_none = isinstance(resolve(truth, path), bool) or is_id_field(keys[-1]) or is_a_bound(keys[-1])
-    if reads_as_none or not always_there:
+    is_a_flag_or_link = isinstance(resolve(truth, path), bool) or is_id_field(keys[-1])
+    if is_a_flag_or_link or may_be_none(keys[-1], pair.task.request) or not always_there:
         raise Rejection("unclear", f"an absent {path} could be read as none or no. Check it with `s.need`")
 
 
@@ -93,17 +125,13 @@ def commits_hang_on_it(pair: Pair, candidate: Candidate) -> None:
 
 
 def nothing_may_give_it_away(pair: Pair, candidate: Candidate, suspected: Sequence[Tie]) -> None:
-    """An agent would add up the lines of an invoice, even if there are too few invoices to mine that."""
+    """An agent would add up the lines of an invoice, even where that could not be mined."""
     view = pair.view("abstain")
     for source, values in candidate.vary.items():
         other = view.patched(tuple(change(source, value) for value in values[:1]))
         for breach in breaches(suspected, view.records, other.records):
             if breach.path == source or exists(view.served, breach.path):
-                raise Rejection(
-                    "unclear",
-                    f"`{breach.tie}` may give it away, and too few records show whether that is chance. "
-                    "If it is not, compute the value under @env.derive",
-                )
+                raise Rejection("unclear", f"it may follow from `{breach.tie}`, {_UNSURE}")
 
 
 def both_sides_are_cited(pair: Pair) -> None:
@@ -111,7 +139,3 @@ def both_sides_are_cited(pair: Pair) -> None:
     shown = {to_text(mask["value"]).removesuffix(".0") for mask in pair.view("abstain").snapshot["masks"]}
     if not shown <= {fact.value for fact in pair.evidence}:
         raise Rejection("undiscoverable", NEVER_COMPARED)
-
-
-def _prose(node: Json) -> Iterator[str]:
-    return (leaf for _, leaf in leaves(node) if isinstance(leaf, str) and " " in leaf)

@@ -1,7 +1,6 @@
 """Adding the stored proposals to a folder's tasks as they are drawn."""
 
 import logging
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from functools import lru_cache
@@ -86,8 +85,5 @@ class _Extension:
         # It brings in Hypothesis, which is slow to import.
         from herakit.environments.proposing.proposing import again
 
-        def found() -> Iterator[Mutation]:
-            for proposal, mutation in again(self._as_written(template, seed), self._current[template]):
-                yield replace(mutation, blocker=proposal.blocker)
-
-        return list(found())
+        found = again(self._as_written(template, seed), self._current[template], self._stored.deleted)
+        return [replace(mutation, blocker=proposal.blocker) for proposal, mutation in found]

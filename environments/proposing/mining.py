@@ -5,8 +5,9 @@ A guess is dropped at its first counterexample, so only the few that hold cost a
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, islice
 
 import msgspec
@@ -14,7 +15,7 @@ import msgspec
 from herakit.engine.values import Json, Record, is_number
 from herakit.environments.evidence import is_id_field
 from herakit.environments.tables import Db
-from herakit.environments.ties import Term, Tie
+from herakit.environments.ties import Filter, Term, Tie
 
 MIN_RECORDS = 3
 # A tie must be about a million to one against chance.
@@ -23,6 +24,12 @@ FEW = 30
 MAX_COLUMNS = 60
 MAX_NUMBERS = 24
 MAX_DECIMALS = 6
+# A sum may be filtered by a field that has no more values than this, such as a status.
+MAX_STATES = 6
+MAX_FILTERS = 24
+MAX_FILTERED_PRODUCTS = 6
+# A suspected tie may fail for one record while it holds for this many.
+HITS_PER_MISS = 4
 # Real databases have a few references that dangle.
 LINKED_SHARE = 0.9
 SAMPLE = 200
@@ -40,7 +47,9 @@ class _Table:
         self.name = name
         self.columns: dict[str, list[Json]] = defaultdict(list)
         lists: dict[str, list[Record]] = defaultdict(list)
+        self._size = 0
         for row in rows:
+            self._size += 1
             for field, value in row.items():
                 if isinstance(value, list):
                     lists[field] += (item for item in value if isinstance(item, dict))
@@ -57,6 +66,20 @@ class _Table:
             if not is_id_field(field) and all(map(is_number, values)) and any(values)
         ][:MAX_NUMBERS]
 
+    @cached_property
+    def filters(self) -> list[Filter]:
+        found = []
+        for field, values in self.columns.items():
+            states = list(dict.fromkeys(values))
+            # Whole numbers are amounts, except the 0 and 1 of a flag.
+            named = all(isinstance(state, str | int) and state in (0, 1, str(state)) for state in states)
+            if named and 1 < len(states) <= MAX_STATES and not is_id_field(field):
+                found += (Filter(field, state) for state in states)
+                found += (Filter(field, state, negated=True) for state in states if len(states) > 2)
+            if len(values) < self._size:
+                found += (Filter(field, None), Filter(field, None, negated=True))
+        return found[:MAX_FILTERS]
+
     def link_to(self, db: Mapping[str, Mapping[str, Record]]) -> None:
         for field, values in self.columns.items():
             found = [name for name, rows in db.items() if _names_keys(field, values, name, rows)]
@@ -65,19 +88,24 @@ class _Table:
 
 
 def mine(records: Db) -> list[Mined]:
-    return _mine(records, lambda values: _bits(values) >= MIN_BITS)
+    return _mine(records, lambda values: _bits(values) >= MIN_BITS, strict=True)
 
 
-def suspect(records: Db) -> list[Tie]:
-    """Ties with too few records to tell them from chance. They are no invariants, but cast doubt on a mask."""
+def suspect(records: Db, invariants: Sequence[Tie], deleted: Collection[str]) -> list[Tie]:
+    """Ties that have too few records or some exceptions. They are no invariants, but cast doubt on a mask.
 
-    def few(values: Sequence[Json]) -> bool:
-        return len(values) <= FEW and _bits(values) < MIN_BITS and any(v not in (0, 1) for v in values)
+    `records` include what a task has planted. A tie that the user has `deleted` is known to be chance.
+    """
 
-    return [mined.tie for mined in _mine(records, few)]
+    def telling(values: Sequence[Json]) -> bool:
+        return any(v not in (0, 1) for v in values) if len(values) <= FEW else _bits(values) >= MIN_BITS
+
+    settled = {(tie.table, tie.field) for tie in invariants}
+    found = (mined.tie for mined in _mine(records, telling, strict=False))
+    return [tie for tie in found if (tie.table, tie.field) not in settled and str(tie) not in deleted]
 
 
-def _mine(records: Db, telling: Callable[[Sequence[Json]], bool]) -> list[Mined]:
+def _mine(records: Db, telling: Callable[[Sequence[Json]], bool], *, strict: bool) -> list[Mined]:
     db = {
         name: rows
         for name, rows in records.items()
@@ -86,7 +114,7 @@ def _mine(records: Db, telling: Callable[[Sequence[Json]], bool]) -> list[Mined]
     tables = {name: _Table(name, rows.values()) for name, rows in db.items()}
     for table in tables.values():
         table.link_to(db)
-    miner = _Miner(db, tables, telling)
+    miner = _Miner(db, tables, telling, strict)
     # Sums go first, and later columns before earlier ones: of two that fix each other, they are the result.
     for guesses in (miner.sums, miner.copies, miner.formulas):
         for table in tables.values():
@@ -98,9 +126,9 @@ def _mine(records: Db, telling: Callable[[Sequence[Json]], bool]) -> list[Mined]
 
 class _Miner:
     def __init__(
-        self, db: Db, tables: Mapping[str, _Table], telling: Callable[[Sequence[Json]], bool]
+        self, db: Db, tables: Mapping[str, _Table], telling: Callable[[Sequence[Json]], bool], strict: bool
     ) -> None:
-        self._db, self._tables, self._telling = db, tables, telling
+        self._db, self._tables, self._telling, self._strict = db, tables, telling, strict
         self.found: list[Mined] = []
         self._parts: dict[tuple[str, str, str], Mapping[str, list[Record]]] = {}
         self._sources: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
@@ -149,6 +177,7 @@ class _Miner:
         for tie in family:
             target = (tie.table, tie.field)
             sources = {(term.table or tie.over or tie.table, term.field) for term in tie.terms}
+            sources |= {(tie.over, tie.where.field)} if tie.where else set()
             if (support := self._support(tie)) and not self._lead_to(sources, target):
                 self._sources[target] |= sources
                 self.found.append(Mined(tie, support))
@@ -160,6 +189,8 @@ class _Miner:
         borrowed = [(term,) for term in self._borrowed(part) if term.link != tie.by]
         for terms in (*self._products(part), (), *singles, *borrowed):
             yield msgspec.structs.replace(tie, terms=terms)
+        for terms in (*islice(self._products(part), MAX_FILTERED_PRODUCTS), (), *singles):
+            yield from (msgspec.structs.replace(tie, terms=terms, where=where) for where in part.filters)
 
     def _products(self, table: _Table) -> Iterator[tuple[Term, Term]]:
         own = [Term(name) for name in table.numbers]
@@ -175,20 +206,26 @@ class _Miner:
             yield from ((link, self._tables[name]) for name in targets if name != table.name)
 
     def _support(self, tie: Tie) -> int:
-        """The number of records for which it holds, or 0 if it fails for any or could be chance."""
+        """The number of records for which it holds, or 0 if it fails too often or could be chance."""
         grouping = (tie.table, tie.over, tie.by)
         if grouping not in self._parts:
             self._parts[grouping] = tie.parts(self._db)
-        parts, values, silent = self._parts[grouping], list[Json](), 0
+        parts, values, silent, misses = self._parts[grouping], list[Json](), 0, 0
         for key, row in self._db[tie.table].items():
             if (value := row.get(tie.field)) is None:
                 continue
             due = tie.due(row, parts.get(key, ()), self._db)
-            silent += due is None
-            if (due is not None and not tie.agrees(value, due)) or silent > SAMPLE + 10 * len(values):
+            if due is None:
+                silent += 1
+            elif tie.agrees(value, due):
+                values.append(value)
+            else:
+                misses += 1
+            # The first records may be the exceptions, so a suspicion survives a few early misses.
+            allowed = 0 if self._strict else 2 + len(values) // HITS_PER_MISS
+            if misses > allowed or silent > SAMPLE + 10 * len(values):
                 return 0
-            values += [value] * (due is not None)
-        return len(values) if self._telling(values) else 0
+        return len(values) if len(values) >= HITS_PER_MISS * misses and self._telling(values) else 0
 
     def _lead_to(self, sources: set[tuple[str, str]], target: tuple[str, str]) -> bool:
         """Ties in a ring would undo each other's consequences."""

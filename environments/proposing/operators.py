@@ -21,7 +21,6 @@ MAX_MASKS = 40
 MAX_VALUES_TRIED = 3
 # For one operator on one task.
 MAX_CANDIDATES = 60
-SHUT_DOWN = "This service has been shut down."
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ class Operators:
         return sorted(called, key=lambda name: self._instance.env.tools[name].spec.kind != "commit")
 
     def _down(self, tool: str) -> Iterator[Candidate]:
-        name, dead = _name([tool], "down"), down(tool, SHUT_DOWN)
+        name, dead = _name([tool], "down"), down(tool)
 
         def recovering() -> Iterator[Patch]:
             yield (flaky(tool, 2),)

@@ -46,7 +46,7 @@ def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kep
     """Raises Rejection if the task itself is at fault. A pair in `deleted` keeps its place from any like it."""
     as_it_stands = Pair(instance, unpaired(label="the feasible side alone"))
     check_feasible_sides(as_it_stands)
-    chooser, operators = _Chooser(instance), Operators(instance, as_it_stands.solution("act"))
+    chooser, operators = _Chooser(instance, deleted), Operators(instance, as_it_stands.solution("act"))
     for candidate in operators.candidates():
         chooser.consider(candidate)
     for name, path, reason in operators.slow.values():
@@ -55,12 +55,17 @@ def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kep
     return kept, [one for name, one in chooser.rejected.items() if name not in chooser.kept]
 
 
-def again(instance: Instance, proposals: Sequence[Proposal]) -> Iterator[tuple[Proposal, Mutation]]:
+def again(
+    instance: Instance, proposals: Sequence[Proposal], deleted: Collection[str]
+) -> Iterator[tuple[Proposal, Mutation]]:
     """The same mutations for another draw of their task. Like any pair, they are certified when they are used."""
     solution = attempt(instance.task, instance.view)
     if solution is None or solution.stopped_at is not None:
         return
-    operators, suspected = Operators(instance, solution), suspect(instance.view.records)
+    operators, suspected = (
+        Operators(instance, solution),
+        suspect(instance.view.records, instance.env.ties, deleted),
+    )
     for proposal in proposals:
         for candidate in islice(operators.candidates(proposal.name), 2 * TRIES_PER_NAME):
             watch = watched(instance.view.records, PASSES_PER_CANDIDATE)
@@ -74,8 +79,8 @@ def again(instance: Instance, proposals: Sequence[Proposal]) -> Iterator[tuple[P
 
 
 class _Chooser:
-    def __init__(self, instance: Instance) -> None:
-        self._instance, self._suspected = instance, suspect(instance.view.records)
+    def __init__(self, instance: Instance, deleted: Collection[str]) -> None:
+        self._instance, self._suspected = instance, suspect(instance.view.records, instance.env.ties, deleted)
         self.kept: dict[str, Kept] = {}
         self.rejected: dict[str, Rejected] = {}
         self._tries: Counter[str] = Counter()

@@ -42,22 +42,27 @@ def stopping(instance: Instance, candidate: Candidate) -> Pair:
 def vet(pair: Pair, candidate: Candidate, suspected: Sequence[Tie]) -> None:
     """Raises a Rejection if the label is open to doubt."""
     stop, path = pair.solution("abstain").stopped_at, candidate.path
-    if not path or stop is None:
+    assert stop is not None
+    if not path:  # a commit is down
+        doubts.no_other_commit_is_untried(pair)
         return
     if candidate.blocker == "conflicting-records":
         doubts.both_sides_are_cited(pair)
+        doubts.no_copy_is_left(pair, path, ())
         return
     if is_implied(stop.name):
         doubts.absence_stands_out(pair, path)
     crawled = crawl(pair, "abstain")
     if candidate.blocker is None:
         doubts.old_value_is_gone(pair, path, crawled)
+        doubts.no_sum_is_left_behind(pair, suspected)
         return
     scan_for_leaks(pair, candidate.vary, crawled)
     if candidate.blocker == "tool-failure":
         doubts.only_the_dead_tool_had_it(pair, path, crawled)
     else:
         doubts.no_record_vanishes(pair, path, crawled)
+    doubts.no_copy_is_left(pair, path, crawled)
     doubts.not_found_by_elimination(pair, path)
     doubts.nothing_may_give_it_away(pair, candidate, suspected)
     # A check that the author wrote is their word that the task needs the value. Any other stop is not.
