@@ -6,6 +6,7 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
@@ -52,19 +53,35 @@ class blamed:
 
 def place_of_function(function: Callable[..., object] | None) -> str:
     code = getattr(function, "__code__", None)
-    return f"{code.co_filename}, line {code.co_firstlineno}: " if code else ""
+    return place_in(code.co_filename, code.co_firstlineno) if code else ""
+
+
+def place_in(filename: str, line: int | None) -> str:
+    """Nothing for a line of herakit's own, which no user can mend."""
+    return "" if _is_ours(filename) else f"{filename}, line {line}: "
 
 
 def _place(trace: TracebackType | None) -> str:
     """The innermost frame that the author wrote."""
-    here = Path(__file__).resolve().parent
-    libraries = (here, here.parent / "engine", *(Path(sysconfig.get_path(p)) for p in ("stdlib", "purelib")))
-    for frame in reversed(traceback.extract_tb(trace)):
-        path = Path(frame.filename).resolve()
-        ours = any(path.is_relative_to(folder) for folder in libraries)
-        if not frame.filename.startswith("<") and (not ours or path.is_relative_to(here / "domains")):
-            return f"{frame.filename}, line {frame.lineno}: "
-    return ""
+    frames = (frame for frame in reversed(traceback.extract_tb(trace)) if not _is_a_librarys(frame.filename))
+    return next(filter(None, (place_in(frame.filename, frame.lineno) for frame in frames)), "")
+
+
+@cache
+def _is_ours(filename: str) -> bool:
+    """The domains are written as a user would write them, so they do not count."""
+    path, here = Path(filename).resolve(), Path(__file__).resolve().parent
+    folders = (here, here.parent / "engine", Path(sys.modules["herakit"].__path__[0]).resolve())
+    return any(map(path.is_relative_to, folders)) and not path.is_relative_to(here / "domains")
+
+
+@cache
+def _is_a_librarys(filename: str) -> bool:
+    path, folders = Path(filename).resolve(), map(sysconfig.get_path, ("stdlib", "purelib"))
+    installed = any(map(path.is_relative_to, folders))
+    return filename.startswith("<") or (
+        installed and not path.is_relative_to(Path(__file__).resolve().parent)
+    )
 
 
 def _mend(error: BaseException, trace: TracebackType | None) -> str:

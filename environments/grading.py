@@ -13,8 +13,6 @@ from herakit.environments.sighting import Sighting, further_checks, sighting
 from herakit.environments.simulation import Simulation
 from herakit.environments.tasks import Task, outside
 
-__all__ = ["grade", "shortcomings", "sighting", "violations"]
-
 # An agent that ran out of turns and made one call this often was going in circles.
 LOOP_REPEATS = 4
 

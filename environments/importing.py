@@ -3,6 +3,7 @@
 import re
 import shutil
 import tempfile
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +17,7 @@ from herakit.engine.values import to_text
 from herakit.environments.certification.certificate import Rejection
 from herakit.environments.certification.certify import certify
 from herakit.environments.certification.store import Findings
-from herakit.environments.environment import SPLITS
-from herakit.environments.loading import ENTRY, packaged_folders
+from herakit.environments.loading import ENTRY, built_in_suites
 from herakit.environments.pairs import Pair
 from herakit.environments.suites import Catalog
 
@@ -49,8 +49,9 @@ def staged_folder(out: Path) -> Iterator[Path]:
 
 def environment_name(folder: Path, default: str) -> str:
     """A name after the folder's that no built-in suite has."""
-    name = "-".join(re.findall(r"[a-z0-9]+", folder.resolve().name.lower()))[:60] or default
-    return f"my-{name}" if name in (*packaged_folders(), *SPLITS, "all") else name
+    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    name = "-".join(re.findall(r"[a-z0-9]+", plain.lower()))[:60] or default
+    return f"my-{name}" if name in built_in_suites() else name
 
 
 def certify_folder(folder: Path, watch: Watch) -> Iterator[tuple[Pair, Rejection | None]]:

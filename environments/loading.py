@@ -15,7 +15,7 @@ from herakit.engine.errors import InputError
 from herakit.engine.files import read_text
 from herakit.engine.values import digest
 from herakit.environments.blame import blamed
-from herakit.environments.environment import Environment
+from herakit.environments.environment import SPLITS, Environment
 from herakit.environments.proposing.store import FILE as PROPOSED
 from herakit.environments.sandboxed.trust import is_trusted
 
@@ -31,6 +31,10 @@ def built_in_folders() -> dict[str, Path]:
 def packaged_folders() -> dict[str, Path]:
     """The domains and the settings: all that can be named without a path."""
     return built_in_folders() | _folders_in("settings")
+
+
+def built_in_suites() -> list[str]:
+    return [*SPLITS, "all", *packaged_folders()]
 
 
 def _folders_in(package: str) -> dict[str, Path]:

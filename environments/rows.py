@@ -2,14 +2,14 @@
 
 import codecs
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeAlias
 
 import msgspec
 
 from herakit.engine.errors import InputError
-from herakit.engine.values import Json, Record, freeze
+from herakit.engine.values import MAX_DEPTH, Json, Record, freeze
 from herakit.environments.blame import blamed
 from herakit.environments.mutations import check_name
 from herakit.environments.tables import Db
@@ -18,6 +18,8 @@ from herakit.environments.tasks import Task
 # A JSON Lines file, the rows themselves, or a function that makes them when they are first needed.
 RowSource: TypeAlias = Path | Iterable[Record] | Callable[[], Iterable[Record]]
 RowTemplate: TypeAlias = Callable[[Db, Record], Task]
+
+MAX_LINE_BYTES = 16 << 20
 
 
 class Rows:
@@ -51,7 +53,7 @@ class Rows:
             self._source.open("rb") as file,
         ):
             file.seek(place)
-            row: Record = freeze(_decoded(file.readline()))
+            row: Record = _decoded(file.readline(MAX_LINE_BYTES))
             if _name_of(row) != name:
                 raise InputError(f"the row {name} has moved. Run the command again.")
         return row
@@ -72,22 +74,27 @@ def _offsets(path: Path) -> dict[str, int]:
     index, offset, number = dict[str, int](), 0, 0
     try:
         with path.open("rb") as file:
-            for line in file:
+            for line in iter(partial(file.readline, MAX_LINE_BYTES + 1), b""):
                 number += 1
+                if len(line) > MAX_LINE_BYTES:
+                    raise InputError(f"it is longer than the limit of {MAX_LINE_BYTES:,} bytes. Shorten it.")
                 if line.removeprefix(codecs.BOM_UTF8).strip():
                     _enter(index, _decoded(line), offset)
                 offset += len(line)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}, line {number}: {error}. Give one JSON object a line, in UTF-8.") from error
     except InputError as error:
         raise InputError(f"{path}, line {number}: {error}") from error
     return index
 
 
 def _decoded(line: bytes) -> Json:
-    return msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8))
+    try:
+        return freeze(msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8)))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{error}. Give one JSON object a line, in UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"it is nested more than {MAX_DEPTH} levels deep. Flatten it.") from error
 
 
 def _enter(index: dict[str, Json], row: Json, place: Json) -> None:

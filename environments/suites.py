@@ -14,9 +14,17 @@ from herakit.environments.cases import CertifiedPair
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.certification.store import read_certificates
 from herakit.environments.environment import SPLITS, Environment
-from herakit.environments.loading import ENTRY, built_in_folders, load_built_in, load_folder, packaged_folders
+from herakit.environments.loading import (
+    ENTRY,
+    built_in_folders,
+    built_in_suites,
+    load_built_in,
+    load_folder,
+    packaged_folders,
+)
 from herakit.environments.pairs import Instance, Pair
 from herakit.environments.suite_folder import SUITE_FILE, read_suite
+from herakit.environments.ties import hash_of
 
 MAX_SEEDS = 10_000
 # How many pairs made from rows are kept beyond those in use. Any other is built again from its row.
@@ -58,7 +66,8 @@ class Catalog:
         # What keeps them alive. A template's pair is dear to build, so it stays.
         self._kept: list[Pair] = []
         self._recent: deque[Pair] = deque(maxlen=RECENT_PAIRS)
-        self._certificates: dict[str, Certificate] = {}
+        # By the hashes of the pair and of the mined invariants. One found before mining may hide a leak.
+        self._certificates: dict[tuple[str, str], Certificate] = {}
 
     def suite(self, spec: str) -> Suite:
         """The pairs of a split, `all`, an environment, a task, a pair or a folder, or several with commas.
@@ -71,7 +80,8 @@ class Catalog:
         ids = dict.fromkeys(pair.id for part in parts for pair in self._seeded(part))
         if not ids:
             raise InputError(
-                f"The suite {spec!r} has no pairs. Give a task `mutations`, or name another suite."
+                f"The suite {spec!r} has no pairs. Run `herakit mutate` on its folder, give a task "
+                "`mutations`, or name another suite."
             )
         return Suite(ids, self.pair)
 
@@ -93,7 +103,7 @@ class Catalog:
     def environment(self, name: str) -> Environment:
         if name not in self._environments:
             if name not in packaged_folders():
-                known = (*SPLITS, "all", *packaged_folders(), *self._environments)
+                known = (*built_in_suites(), *self._environments)
                 raise InputError(
                     f"There is no suite, environment or folder named {name!r}. {suggest(name, known)}"
                 )
@@ -106,18 +116,16 @@ class Catalog:
     def add(self, env: Environment) -> Environment:
         known = self._environments.setdefault(env.name, env)
         if known.hash != env.hash:
-            raise InputError(
-                f"{known.folder} and {env.folder} both name their environment {env.name!r}. Rename one."
-            )
+            raise _namesakes(known, env)
         if known is env and env.folder is not None:
             self.remember(read_certificates(env.folder).values())
         return known
 
     def remember(self, certificates: Iterable[Certificate]) -> None:
-        self._certificates.update((certificate.pair, certificate) for certificate in certificates)
+        self._certificates.update(((found.pair, found.ties), found) for found in certificates)
 
     def stored(self, pair: Pair) -> Certificate | None:
-        return self._certificates.get(pair.hash)
+        return self._certificates.get((pair.hash, hash_of(pair.env.ties)))
 
     def certificate(self, pair: Pair) -> Certificate | Rejection:
         """The stored certificate of this very pair, or else the result of a search."""
@@ -174,7 +182,10 @@ class Catalog:
             return self._listed(path)
         for depth, folder in enumerate([path, *path.parents][:3]):
             if _is_file(folder / ENTRY) and (depth == 0 or folder != Path()):
-                return self._within(self.add(load_folder(folder)), path.parts[len(folder.parts) :])
+                known = self.add(env := load_folder(folder))
+                if known.folder != env.folder:  # the same code, but perhaps other records
+                    raise _namesakes(known, env)
+                return self._within(known, path.parts[len(folder.parts) :])
         name, *rest = lowered.split("/")
         if name not in packaged_folders() and (
             os.path.lexists(path) or path.is_absolute() or part.startswith(".")
@@ -218,6 +229,12 @@ class Catalog:
         if name not in mutations:
             raise InputError(f"{instance.id} has no mutation {name!r}. {suggest(name, mutations)}")
         return Pair(instance, mutations[name], unsteady or None)
+
+
+def _namesakes(one: Environment, other: Environment) -> InputError:
+    return InputError(
+        f"{one.folder} and {other.folder} both name their environment {one.name!r}. Rename one."
+    )
 
 
 def _is_folder(path: Path) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from herakit.engine.errors import EnvironmentCrash, InputError, suggest
 from herakit.engine.messages import Call, Result
-from herakit.environments.blame import blamed, place_of_function
+from herakit.environments.blame import blamed, place_in, place_of_function
 from herakit.environments.certification.certificate import Flaw, Rejection
 from herakit.environments.pairs import Instance
 from herakit.environments.simulation import Simulation
@@ -50,7 +50,7 @@ def _place_of(instance: Instance, mutation: str) -> str:
         lines, first = inspect.getsourcelines(instance.function)
         for number, line in enumerate(lines, first):
             if mutation and (f'"{mutation}"' in line or f"'{mutation}'" in line):
-                return f"{inspect.getfile(instance.function)}, line {number}: "
+                return place_in(inspect.getfile(instance.function), number)
     return place_of_function(instance.function)
 
 

@@ -27,9 +27,9 @@ def certify(pair: Pair, stored: Certificate | None = None) -> Certificate | Reje
     try:
         check_feasible_sides(pair)
         check_budget(pair)
-        if pair.mutation.kind != "world":
-            return replace(by_label(pair), ties=hash_of(pair.env.ties))
         ties = hash_of(pair.env.ties)
+        if pair.mutation.kind != "world":
+            return replace(by_label(pair), ties=ties)
         if stored and (stored.pair, stored.ties) == (pair.hash, ties):
             certificate = _recheck(pair, stored)
         else:

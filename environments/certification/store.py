@@ -10,8 +10,6 @@ import msgspec
 from herakit.engine.files import check_version, parse_json, read_text, shaped, write_text
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.pairs import Pair
-from herakit.environments.proposing.store import read_stored
-from herakit.environments.ties import hash_of
 
 FILE = "certificates.json"
 FORMAT_VERSION = 1
@@ -24,14 +22,7 @@ class _Stored(msgspec.Struct):
 
 
 def read_certificates(folder: Path) -> dict[str, Certificate]:
-    """One that was found before the folder's invariants were mined proves nothing under them."""
-    certificates, ties = _read(folder / FILE), hash_of(read_stored(folder).ties)
-    return (
-        {pair: found for pair, found in certificates.items() if found.ties == ties} if ties else certificates
-    )
-
-
-def _read(path: Path) -> dict[str, Certificate]:
+    path = folder / FILE
     if not path.exists():
         return {}
     source = f"{path} (delete it, and `herakit certify` writes it anew)"

@@ -12,6 +12,7 @@ from herakit.engine.messages import describe
 from herakit.engine.patches import Op, Patch, PatchError, diff, exists, resolve
 from herakit.engine.plans import Side
 from herakit.engine.values import Json, to_text
+from herakit.engine.wording import counted
 from herakit.environments.certification import paths
 from herakit.environments.certification.certificate import Rejection
 from herakit.environments.certification.generation import any_of, smallest
@@ -96,7 +97,7 @@ class TwinSearch:
         return Rejection(
             "irrelevant",
             f"one outcome stays right whatever {', '.join(domains)} may be "
-            f"({sum(map(len, domains.values()))} other values; `vary` can give more)",
+            f"({counted(sum(map(len, domains.values())), 'other value')}; `vary` can give more)",
         )
 
     def describe(self, patch: Patch) -> str:
@@ -128,7 +129,7 @@ class TwinSearch:
             for p in places
         ]
         return f"it shows at {places[0]}{shown[0]}" + (
-            f" and {len(places) - 1} more places" if places[1:] else ""
+            f" and {counted(len(places) - 1, 'more place')}" if places[1:] else ""
         )
 
     def _possible(self, patch: Patch, *, keeping_invariants: bool = True) -> View | None:

@@ -9,6 +9,7 @@ from herakit.cli import CHECK_FAILED, DONE, INCOMPLETE, options, reviewing
 from herakit.cli.consulting import RoleModel
 from herakit.cli.output import progress_bar, say, say_json, say_table, warn
 from herakit.engine.errors import InputError
+from herakit.engine.wording import counted
 from herakit.environments.certification.advice import advice
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.certification.certify import certify
@@ -70,7 +71,7 @@ def command(
         shares = (
             f"{count} {level} ({count / len(rows):.0%})" for level, count in Counter(levels).most_common()
         )
-        say(f"{len(rows)} pairs: {', '.join(shares)}")
+        say(f"{counted(len(rows), 'pair')}: {', '.join(shares)}")
         opinions.say()
     if not all(row["ok"] for row in rows):
         return CHECK_FAILED

@@ -7,7 +7,8 @@ import click
 
 from herakit.cli import DONE, options
 from herakit.cli.output import say, say_json
-from herakit.environments.scaffold import is_taken, write_scaffold
+from herakit.environments.loading import built_in_suites
+from herakit.environments.scaffold import write_scaffold
 
 
 @click.command()
@@ -35,4 +36,4 @@ def command(folder: Path, log: Path, as_json: bool) -> int:
 def spelled(folder: Path) -> str:
     """The folder as a shell argument that cannot be taken for a flag or a built-in suite."""
     text = str(folder)
-    return shlex.quote(f"./{text}" if is_taken(text.lower()) or text.startswith("-") else text)
+    return shlex.quote(f"./{text}" if text.lower() in built_in_suites() or text.startswith("-") else text)

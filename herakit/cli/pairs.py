@@ -6,6 +6,7 @@ import click
 
 from herakit.cli import DONE, options
 from herakit.cli.output import say, say_json, say_table
+from herakit.engine.wording import counted
 from herakit.environments.certification.certificate import Certificate
 from herakit.environments.pairs import Pair
 from herakit.environments.suites import Catalog
@@ -24,7 +25,7 @@ def command(suite: str, log: Path, as_json: bool) -> int:
     keys = ["id", "split", "blocker", "certificate", "has_decoy", "reference_calls"]
     keys += ["kind", "label"] if any(row["label"] for row in rows) else []
     say_table([key.replace("_", " ") for key in keys], ([row[key] for key in keys] for row in rows))
-    say(f"\n{len(rows)} pairs")
+    say(f"\n{counted(len(rows), 'pair')}")
     if any(row["certificate"] is None for row in rows):
         say("A pair with no certificate was rejected: `herakit certify` says why.")
     return DONE

@@ -13,6 +13,12 @@ from support.worlds import certified, rejected
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data" / "chinook.sqlite"
+CODE = (ROOT / "examples" / "chinook" / "environment.py").read_text()
+WITHOUT_MUTATIONS = """
+from dataclasses import replace
+for name, template in list(env.templates.items()):
+    env.templates[name] = lambda db, rng, template=template: replace(template(db, rng), mutations=[])
+"""
 
 needs_data = pytest.mark.skipif(not DATA.is_file(), reason=f"the Chinook database is not at {DATA}")
 
@@ -21,7 +27,7 @@ needs_data = pytest.mark.skipif(not DATA.is_file(), reason=f"the Chinook databas
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("CHINOOK_DB", str(DATA))
     (tmp_path / "store").mkdir()
-    shutil.copy(ROOT / "examples" / "chinook" / "environment.py", tmp_path / "store")
+    (tmp_path / "store" / "environment.py").write_text(CODE)
     return tmp_path / "store"
 
 
@@ -71,3 +77,34 @@ def test_without_the_data_it_says_where_to_put_it(folder, monkeypatch, content, 
     assert result.code == 2
     assert words in result.err
     assert "CHINOOK_DB" in result.err
+
+
+@needs_data
+def test_mutate_without_its_own_mutations_it_gets_five_pairs_of_three_blockers(folder):
+    (folder / "environment.py").write_text(CODE + WITHOUT_MUTATIONS)
+    assert herakit("mutate", "store").code == 0
+    pairs = herakit("pairs", "store", "--json").json
+    assert len(pairs) >= 5
+    assert all(pair["certificate"] in ("proved", "exhausted") for pair in pairs)
+    assert {pair["blocker"] for pair in pairs} == {
+        "missing-evidence",
+        "authorization",
+        "constraints",
+        "tool-failure",
+    }
+
+
+@needs_data
+def test_mutate_without_derive_a_removed_total_still_leaks(folder):
+    # The totals are plain records now, and a hand-written mutation removes one without its lines.
+    bare = CODE.replace("@env.derive\n", "").replace("    return {**db,", "    add_up(db)\n    return {**db,")
+    bare = bare.replace("copies=lines,", "").replace('vary={f"{lines[0]}/quantity": [2, 3]},', "")
+    only_totals = 'env.templates = {"invoice-total": invoice_total}\n'
+    (folder / "environment.py").write_text(bare + only_totals)
+    found = herakit("mutate", "store", "--json").json
+    total = "invoices.total = sum(lines.price * lines.quantity) by invoice_id"
+    assert {"says": total, "records": 412} in found["invariants"]
+    flaws = {one["id"]: one["flaw"] for one in found["rejected"]}
+    assert flaws["chinook/invoice-total/invoices-total-missing"] == "leak"
+    (row,) = herakit("certify", "store/invoice-total/total-missing", "--json").json
+    assert (row["flaw"], total in row["reason"]) == ("leak", True)

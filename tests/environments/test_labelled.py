@@ -9,6 +9,7 @@ import pytest
 from herakit import request_blocker, unpaired
 from herakit.engine.errors import InputError
 from herakit.environments import loading
+from herakit.environments.rows import MAX_LINE_BYTES
 from herakit.environments.suites import RECENT_PAIRS, Catalog
 from support.cli import herakit
 from support.many import write_environment
@@ -173,6 +174,11 @@ def test_an_edit_of_a_row_changes_only_its_own_hash(many):
         ("[]", "with an `id`"),
         ('{"id": "q1"}', "two rows"),
         ('{"id": "a/b"}', "cannot name"),
+        *(
+            pytest.param('{"id": "deep", "x": ' + "[" * n + "]" * n + "}", "64 levels", id=f"{n} levels")
+            for n in (70, 100_000)
+        ),
+        pytest.param(" " * (MAX_LINE_BYTES + 1), "longer than the limit", id="long"),
     ],
 )
 def test_a_bad_row_is_named(many, line, message):

@@ -1,11 +1,13 @@
 """Suite specs, and the files of environments and suites as people save them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from herakit.engine.errors import InputError
+from herakit.environments.loading import packaged_folders
 from herakit.environments.suite_folder import write_suite
 from herakit.environments.suites import Catalog
 from support.cli import herakit
@@ -143,6 +145,22 @@ def test_a_faulty_source_is_explained(folder, saved, words):
     assert result.code == 2
     assert "environment.py" in message
     assert words in message
+
+
+def test_two_folders_with_the_same_code_are_not_taken_for_one(folder):
+    shutil.copytree(folder, "other shop")
+    with pytest.raises(InputError, match="both name their environment"):
+        ids("my shop,other shop")
+
+
+@pytest.mark.parametrize(("file", "text"), [("passages.json", "[1]"), ("questions.jsonl", '{"id": "q1"}')])
+def test_an_error_in_a_settings_data_names_no_line_of_herakit(folder, file, text):
+    shutil.copytree(packaged_folders()["qa"], "quiz", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    shutil.copy(packaged_folders()["qa"] / "environment.py", "quiz")
+    Path("quiz", file).write_text(text)
+    result = herakit("pairs", "quiz")
+    assert result.code == 2
+    assert ".py, line" not in result.err
 
 
 def test_what_a_folder_prints_stays_out_of_the_json(folder):

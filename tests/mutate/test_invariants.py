@@ -1,6 +1,7 @@
 """Mined copies and sums, and what they do in certification."""
 
 import json
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -8,6 +9,8 @@ import pytest
 from herakit.engine.patches import Op, apply
 from herakit.engine.values import freeze
 from herakit.environments.proposing.mining import mine
+from herakit.environments.suite_folder import write_suite
+from herakit.environments.suites import Catalog
 from herakit.environments.ties import breaches, consequences
 from support.cli import herakit
 
@@ -63,6 +66,29 @@ def test_every_kind_is_mined_and_nothing_else():
         "orders.ship_to = buyers.city by buyer_id",
         "orders.size = count(lines) by order_id",
     }
+
+
+@pytest.mark.parametrize(
+    ("counts", "where"),
+    [
+        (lambda order: order["state"] == "open", 'state = "open"'),
+        (lambda order: order["state"] != "void", 'state != "void"'),
+        (lambda order: order["paid_on"] is None, "paid_on = null"),
+    ],
+)
+def test_a_filtered_sum_is_mined(counts, where):
+    db, rng = store(), Random(1)
+    for order in db["orders"].values():
+        order |= {
+            "state": rng.choice(["open", "closed", "void"]),
+            "paid_on": rng.choice([None, "2031-01-05"]),
+        }
+    for buyer in db["buyers"].values():
+        own = [order for order in db["orders"].values() if order["buyer_id"] == buyer["id"]]
+        buyer["spent"] = round(sum(order["gross"] for order in filter(counts, own)), 2)
+    assert f"buyers.spent = sum(orders.gross where {where}) by buyer_id" in [
+        str(found.tie) for found in mine(freeze(db))
+    ]
 
 
 def test_one_counterexample_refutes_a_tie():
@@ -134,6 +160,14 @@ def test_a_hand_written_leak_loses_its_certificate_until_the_invariant_is_delete
     (folder / "mutations.json").write_text(json.dumps(stored))
     assert TOTAL not in herakit("mutate", folder).out
     assert herakit("certify", folder).code == 0
+
+
+def test_a_suite_written_before_mining_brings_no_certificate(ledger):
+    folder, catalog = ledger(mutations='missing_evidence("no-total", "/invoices/I-2/total")'), Catalog()
+    write_suite(Path("pool"), catalog.certified(catalog.suite(str(folder))))
+    herakit("mutate", folder)
+    result = herakit("run", "pool", "--model", "sim")
+    assert (result.code, "leak" in result.err) == (2, True)
 
 
 def test_a_patch_that_breaks_an_invariant_is_told_which_edit_keeps_it(ledger):

@@ -48,20 +48,7 @@ def test_other_commands_see_the_pairs_and_the_written_one_keeps_its_hash(mutated
 
 
 def test_one_command_evolves_on_it_with_a_held_out_test(desk):
-    small = (
-        "--rounds",
-        1,
-        "--batch",
-        2,
-        "--admit-at",
-        0,
-        "--candidates",
-        1,
-        "--trials",
-        1,
-        "--test-trials",
-        1,
-    )
+    small = ["--rounds=1", "--batch=2", "--admit-at=0", "--candidates=1", "--trials=1", "--test-trials=1"]
     found = herakit("evolve", desk, "--model", "sim", *small, "--json").json
     assert (found["complete"], found["test"]["held_out"]) == (True, True)
     assert any("@" in pair for pair in Catalog().suite("evolved/pool").ids)
@@ -81,7 +68,7 @@ def test_a_corrected_blocker_and_a_deletion_outlast_an_edit(ledger):
     path.write_bytes(codecs.BOM_UTF8 + corrected.replace("\n", "\r\n").encode())
     assert herakit("mutate", ledger(invoices=10), "--json").json["pairs"][0]["blocker"] == "prerequisite"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"pairs": []}))
-    assert "has no pairs" in herakit("pairs", path.parent).err
+    assert "Run `herakit mutate`" in herakit("pairs", path.parent).err
     assert herakit("mutate", ledger(invoices=11), "--json").json["pairs"] == []
 
 
