@@ -94,7 +94,6 @@ class Consultant:
         *,
         check: Check[T] | None = None,
         sample: int = 0,
-        repairs: int | None = None,
     ) -> Accepted[T] | Rejected:
         """Send the prompt `role`.md, filled with `values`, and send each objection back for repair.
 
@@ -110,7 +109,7 @@ class Consultant:
             except Objection as objection:
                 objections.append(clip(str(objection), MAX_OBJECTION))
             hopeless = reply.stop in ("filtered", "overflow")
-            if hopeless or len(objections) > (self.repairs if repairs is None else repairs):
+            if hopeless or len(objections) > self.repairs:
                 return Rejected(tuple(objections))
             repair = self.prompts.render("repair", {"objection": objections[-1]})
             # A call in the history would need a result.

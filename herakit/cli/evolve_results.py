@@ -94,10 +94,12 @@ def _say_test(test: FinalTest, base: RunResult, final: RunResult) -> None:
         for score, change in test.differences.items()
     )
     say_table(["% [95% interval]", f"start: {base.harness}", f"final: {final.harness}", "change"], rows)
-    if base.tokens and final.tokens:
-        say(f"\nThe final harness takes {final.tokens / base.tokens:.2f} times the tokens.")
+    unchanged = base.harness_hash == final.harness_hash
+    say()
+    if base.tokens and final.tokens and not unchanged:
+        say(f"The final harness takes {final.tokens / base.tokens:.2f} times the tokens.")
     pair = test.differences["pair"]
-    if base.harness_hash == final.harness_hash:
+    if unchanged:
         say("The final harness is the starting one.")
     elif not test.held_out:
         say("No gain is claimed: the test split was not held out.")
