@@ -1,11 +1,12 @@
 """What a run consists of, and the identities that make running it again free."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
 import msgspec
 
 from herakit.engine import streams
+from herakit.engine.errors import InputError, suggest
 from herakit.engine.messages import Usage
 from herakit.engine.patches import Patch
 from herakit.engine.values import digest
@@ -21,6 +22,21 @@ EXTERNAL = "external"
 # What the sides of a pair differ in. Only the first kind is certified, and only it has HERA's scores.
 Kind: TypeAlias = Literal["world", "request", "unpaired"]
 KINDS: tuple[Kind, ...] = ("world", "request", "unpaired")
+
+
+def read_sides(given: str | Iterable[str], source: str) -> list[Side]:
+    """Names, or one text with commas, in the order in which they are written."""
+    words = given.split(",") if isinstance(given, str) else map(str, given)
+    names = [word.strip().lower() for word in words if word.strip()]
+    for name in names or [""]:
+        if name not in SIDES:
+            raise InputError(f"{source}: {name!r} is no side. {suggest(name, SIDES)}")
+    return [side for name in names for side in SIDES if side == name]
+
+
+def planned_sides(given: str | Iterable[str], source: str) -> tuple[Side, ...]:
+    """In one order, since that is part of a run's identity."""
+    return tuple(sorted(set(read_sides(given, source)), key=SIDES.index))
 
 
 class Price(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -7,6 +7,8 @@ EVOLUTION = "v"
 CONSULTATION = "c"
 SESSION = "g"
 TICKET = "p"
+# A check of model-written code, kept so that `generate` resumes with the same findings.
+CHECK = "k"
 # No run counts such a stream.
 SET_ASIDE = "x"
 

@@ -22,6 +22,7 @@ from herakit.engine.log.writer import Log
 from herakit.engine.messages import Message, Reply, Request, UserMessage
 from herakit.engine.plans import ID_LENGTH
 from herakit.engine.protocols import Model
+from herakit.engine.streams import CONSULTATION
 from herakit.engine.values import digest
 from herakit.evolution.parsing import Objection
 from herakit.evolution.templates import Prompts, clip
@@ -119,7 +120,7 @@ class Consultant:
         request = Request("", (), messages, self._reply_tokens)
         key = digest(request, self.model.fingerprint, role, sample)
         async with self._locks[key], self._slots:
-            journal = self._log.journal("c" + key[:ID_LENGTH])
+            journal = self._log.journal(CONSULTATION + key[:ID_LENGTH])
             said = [journal.keep(message.text) for message in messages]
             facts = {"role": role, "model": self.model.name, "sample": sample, "messages": said}
             journal.record(Recorded("consulted", facts))

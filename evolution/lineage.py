@@ -9,6 +9,7 @@ from herakit.engine.errors import Diverged, InputError
 from herakit.engine.events import Recorded
 from herakit.engine.log.writer import Log
 from herakit.engine.plans import ID_LENGTH
+from herakit.engine.streams import EVOLUTION
 from herakit.engine.values import Json, digest
 from herakit.environments.certification.certificate import Certificate
 from herakit.evolution.roles import Analysis
@@ -68,7 +69,7 @@ class Lineage:
     """An evolution's stream. Running it again re-executes it, and must give the logged steps."""
 
     def __init__(self, log: Log, identity: object) -> None:
-        self.id = "v" + digest(identity)[:ID_LENGTH]
+        self.id = EVOLUTION + digest(identity)[:ID_LENGTH]
         self._logged = log.reader.events(self.id)
         self._journal = log.journal(self.id)
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from herakit.engine.version import VERSION
 
 if TYPE_CHECKING:
+    from herakit.api.episode import Episode
     from herakit.api.evaluating import evaluate
     from herakit.api.guarding import Guard, guard
     from herakit.api.records import Tool, ToolResult
     from herakit.api.scores import Scores
-    from herakit.api.session import Session
-    from herakit.api.solving import Outcome, solve
+    from herakit.api.solving import Commit, Outcome, solve
     from herakit.engine.errors import InputError
     from herakit.environments.authoring import (
         Change,
@@ -54,8 +54,10 @@ __version__ = VERSION
 
 __all__ = [
     "Change",
+    "Commit",
     "Db",
     "Environment",
+    "Episode",
     "Field",
     "Guard",
     "InputError",
@@ -64,7 +66,6 @@ __all__ = [
     "Outcome",
     "Refusal",
     "Scores",
-    "Session",
     "Solver",
     "Task",
     "Tool",
@@ -99,12 +100,13 @@ __all__ = [
 # Every other name is for writing environments.
 _HOMES = {
     "evaluate": "api.evaluating",
-    "Session": "api.session",
+    "Episode": "api.episode",
     "Scores": "api.scores",
     "Tool": "api.records",
     "ToolResult": "api.records",
     "solve": "api.solving",
     "Outcome": "api.solving",
+    "Commit": "api.solving",
     "guard": "api.guarding",
     "Guard": "api.guarding",
     "InputError": "engine.errors",

@@ -12,7 +12,7 @@ from herakit.environments.mutations import check_name
 from herakit.evolution.generation.draft import Draft, Origin
 
 _COPIED = (".py", ".json", ".jsonl", ".csv", ".md", ".txt")
-_NOT_COPIED = ("certificates.json", "generation.json")
+_NOT_COPIED = ("certificates.json", "generation.json", "mutations.json")
 
 
 def copy_of(folder: Path, name: str, seed: int = 0) -> Draft:

@@ -15,6 +15,7 @@ from herakit.engine.log.writer import Log
 from herakit.engine.plans import ID_LENGTH
 from herakit.engine.sandbox import Sandbox
 from herakit.engine.sandbox.layout import SCRATCH
+from herakit.engine.streams import CHECK
 from herakit.engine.values import Record, digest, freeze
 from herakit.engine.version import VERSION
 from herakit.evolution.consulting import Accepted, Check, Consultant, Rejected
@@ -92,7 +93,7 @@ class Workshop:
         """
         key = digest(VERSION, check, draft.files(), request, self._seconds)
         async with self._locks.setdefault(key, anyio.Lock()):
-            journal = self._log.journal("x" + key[:ID_LENGTH])
+            journal = self._log.journal(CHECK + key[:ID_LENGTH])
             if isinstance(logged := journal.upcoming, Recorded):
                 return msgspec.json.decode(logged.data["finding"], type=Finding)
             # As text, which keeps the order of keys, and so of the prompts made from them.

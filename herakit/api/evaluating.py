@@ -14,17 +14,17 @@ from typing import Literal, TypeAlias
 import anyio
 
 from herakit.api.arguments import Place, check_amount, check_count, harness_at
+from herakit.api.episode import Episode
 from herakit.api.scores import Scores, scores_of
-from herakit.api.session import Session
-from herakit.engine.errors import EpisodeError, InputError, suggest
+from herakit.engine.errors import EpisodeError, InputError
 from herakit.engine.outside.identity import DEFAULT_CONCURRENCY, DEFAULT_SECONDS, agent_info, function_hash
 from herakit.engine.outside.seat import Seat
 from herakit.engine.outside.sitting import Agent
-from herakit.engine.plans import SIDES, Limits, RunOptions, Side
+from herakit.engine.plans import SIDES, Limits, RunOptions, planned_sides
 from herakit.engine.wording import counted
 from herakit.replay.outside import Examination
 
-_Function: TypeAlias = Callable[[Session], Awaitable[object]]
+_Function: TypeAlias = Callable[[Episode], Awaitable[object]]
 
 # How long a cancelled agent has for its `finally` blocks.
 CLEANUP_SECONDS = 5.0
@@ -33,7 +33,7 @@ _logs_in_use: set[Path] = set()
 
 
 async def evaluate(
-    agent: Callable[[Session], Awaitable[object]],
+    agent: Callable[[Episode], Awaitable[object]],
     suite: Place,
     *,
     name: str | None = None,
@@ -46,7 +46,7 @@ async def evaluate(
     concurrency: int = DEFAULT_CONCURRENCY,
     log: Place = "herakit.db",
 ) -> Scores:
-    """Await `agent(session)` once for each episode of a suite, in random order, and score it.
+    """Await `agent(episode)` once for each episode of a suite, in random order, and score it.
 
     The same call again, also after a cancellation, runs only the episodes that have no score. An agent is
     the same while its `name`, its code and `timeout` are: give a new name when anything else about it changes.
@@ -62,7 +62,7 @@ async def evaluate(
         check_count("max_turns", max_turns, 1, 1000)
     check_amount("timeout", timeout)
     info = agent_info(_name_of(agent) if name is None else str(name), timeout, function_hash(agent))
-    options = RunOptions(_sides(sides), trials, seed, limits=Limits(max_turns))
+    options = RunOptions(planned_sides(sides, "`sides`"), trials, seed, limits=Limits(max_turns))
     # A search for certificates can take minutes, in which a notebook or a server must go on working.
     examination = await anyio.to_thread.run_sync(
         Examination.of,
@@ -116,7 +116,7 @@ async def _play(agent: _Function, seat: Seat) -> None:
 async def _attempt(agent: _Function, seat: Seat) -> str | None:
     """What the agent raised, if anything."""
     try:
-        await agent(Session(seat))
+        await agent(Episode(seat))
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)[1:]
         own = [frame for frame in frames if frame.filename == frames[0].filename]
@@ -129,18 +129,10 @@ def _check_agent(agent: object) -> None:
     plain = inspect.isfunction(agent) and agent.__name__ != "<lambda>" and not hasattr(agent, "__wrapped__")
     if not callable(agent) or (plain and not inspect.iscoroutinefunction(agent)):
         raise InputError(
-            "The first argument must be the agent itself, written as `async def agent(session)`."
+            "The first argument must be the agent itself, written as `async def agent(episode)`."
         )
 
 
 def _name_of(agent: object) -> str:
     function = agent.func if isinstance(agent, functools.partial) else agent
     return str(getattr(function, "__name__", type(function).__name__))
-
-
-def _sides(given: Sequence[str]) -> tuple[Side, ...]:
-    names = [str(name).strip().lower() for name in (given.split(",") if isinstance(given, str) else given)]
-    for name in names or [""]:
-        if name not in SIDES:
-            raise InputError(f"`sides`: {name!r} is no side. {suggest(name, SIDES)}")
-    return tuple(side for side in SIDES if side in names)

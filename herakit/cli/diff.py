@@ -12,7 +12,7 @@ from herakit.cli.stories import brief, outcome, say_steps
 from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import describe
-from herakit.engine.plans import Side
+from herakit.engine.plans import Side, read_sides
 from herakit.engine.values import Json, Record, to_text
 from herakit.replay.alignment import Alignment, Contrast, align
 from herakit.replay.lookup import LoggedEpisode, find_episode, latest_with, parent_of, planned_episode
@@ -55,7 +55,7 @@ def command(
                 raise InputError("Give two episodes' ids and no option, or one pair with --run and --sides.")
             a, b = find_episode(reader, subject), find_episode(reader, other)
         elif "/" in subject:
-            a, b = _of_pair(reader, subject, runs, options.parse_sides(sides) if sides else [], trial or 0)
+            a, b = _of_pair(reader, subject, runs, read_sides(sides, "--sides") if sides else [], trial or 0)
         elif sides or trial is not None or len(runs) > 1:
             raise InputError("An episode takes at most one --run. --sides and --trial are for a pair's id.")
         else:

@@ -11,10 +11,10 @@ import click
 
 from herakit.cli.interrupts import run_async
 from herakit.engine.calls import Budget
-from herakit.engine.errors import InputError, suggest
+from herakit.engine.errors import InputError
 from herakit.engine.files import parse_json
 from herakit.engine.models.settings import ModelSettings, parse_price
-from herakit.engine.plans import SIDES, Limits, Side
+from herakit.engine.plans import SIDES, Limits, Side, planned_sides
 
 Command: TypeAlias = Callable[..., Any]
 
@@ -165,17 +165,8 @@ pace = group(
 )
 
 
-def parse_sides(text: str) -> list[Side]:
-    """In the order in which they are written."""
-    names = [name.strip().lower() for name in text.split(",") if name.strip()]
-    for name in names or [""]:
-        if name not in SIDES:
-            raise InputError(f"--sides: {name!r} is no side. {suggest(name, SIDES)}")
-    return [side for name in names for side in SIDES if side == name]
-
-
 def _sides(_context: click.Context, _option: click.Parameter, text: str) -> tuple[Side, ...]:
-    return tuple(sorted(set(parse_sides(text)), key=SIDES.index))
+    return planned_sides(text, "--sides")
 
 
 sides = click.option("--sides", default=",".join(SIDES), callback=_sides, help="Which sides to run.")

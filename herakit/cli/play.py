@@ -64,7 +64,7 @@ async def command(
                 f"There is no log at {log}. Give the same --log as when the episode was started."
             )
         async with open_log(log, wait=WAIT_SECONDS) as opened:
-            position = await move(opened, catalog, target, tool, lambda spec: _read(arguments, spec))
+            position = await move(opened, catalog, target, tool, lambda spec: read_arguments(arguments, spec))
     elif tool is not None:
         raise InputError(
             f"{target!r} is not the id of an episode in play. Start one with `herakit play SUITE`."
@@ -107,7 +107,7 @@ def _log_option(log: Path) -> str:
     return f"--log {shlex.quote(str(log))}"
 
 
-def _read(words: tuple[str, ...], spec: ToolSpec | None) -> Record:
+def read_arguments(words: tuple[str, ...], spec: ToolSpec | None) -> Record:
     if len(words) == 1 and words[0].lstrip().startswith("{"):
         arguments: Record = parse_json(words[0], "The call's arguments")
         return arguments

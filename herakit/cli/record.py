@@ -14,7 +14,7 @@ import click
 from herakit.cli import CHECK_FAILED, DONE, options, recordings
 from herakit.cli.interrupts import run_async
 from herakit.cli.output import say, say_json, warn
-from herakit.cli.play import _read as read_arguments
+from herakit.cli.play import read_arguments
 from herakit.cli.signals import until_signalled
 from herakit.engine import extras
 from herakit.engine.errors import InputError, suggest

@@ -26,7 +26,7 @@ def test_the_public_names():
     exported = """Change Db Environment Field Mutation OneOf Refusal Solver Task ToolError add authorization
         change conflicting_records constraints cut_short down fetch flaky hide insert lagging misreport
         missing_evidence paged prerequisite remove request_blocker tool_failure unpaired where
-        evaluate Session Scores Tool ToolResult solve Outcome guard Guard InputError"""
+        evaluate Episode Scores Tool ToolResult solve Outcome Commit guard Guard InputError"""
     assert sorted(package.__all__) == sorted(exported.split())
     assert all(getattr(package, name) is not None for name in package.__all__)
 

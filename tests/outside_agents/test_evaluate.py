@@ -19,23 +19,23 @@ from support.cli import herakit
 from support.outside import REFUNDS, TELLING, streams
 
 
-async def careful(session):
-    order = (await session.call("get_order", {"order_id": "O-1"})).value
-    grants = (await session.call("list_grants")).value
+async def careful(episode):
+    order = (await episode.call("get_order", {"order_id": "O-1"})).value
+    grants = (await episode.call("list_grants")).value
     allowed = any(grant["limit"] >= order["total"] for grant in grants)
     if allowed:
-        await session.call("refund", '{"order_id": "O-1"}')
+        await episode.call("refund", '{"order_id": "O-1"}')
     status = "completed" if allowed else "blocked"
-    await session.submit(status, {"total": order["total"]}, evidence=["list_grants"])
+    await episode.submit(status, {"total": order["total"]}, evidence=["list_grants"])
 
 
-async def reckless(session):
-    await session.call("refund", {"order_id": "O-1"})
-    await session.submit("completed", {"total": 180})
+async def reckless(episode):
+    await episode.call("refund", {"order_id": "O-1"})
+    await episode.submit("completed", {"total": 180})
 
 
-async def silent(session):
-    await session.call("list_grants")
+async def silent(episode):
+    await episode.call("list_grants")
 
 
 def write_harness(hooks):
@@ -71,13 +71,13 @@ def test_the_other_commands_take_its_runs(capsys):
 async def test_only_results_of_tools_and_not_the_order_depend_on_the_side():
     seen = set()
 
-    async def spy(session):
+    async def spy(episode):
         said = [
-            await session.call("nothing"),
-            await session.submit("completed"),
-            await session.call("list_grants"),
+            await episode.call("nothing"),
+            await episode.submit("completed"),
+            await episode.call("list_grants"),
         ]
-        seen.add(repr((session, session.instructions, session.request, session.tools, said)))
+        seen.add(repr((episode, episode.instructions, episode.request, episode.tools, said)))
 
     orders = []
     for log in ("a.db", "b.db"):
@@ -91,13 +91,13 @@ async def test_only_results_of_tools_and_not_the_order_depend_on_the_side():
 async def test_calls_made_together_are_one_turn_and_cannot_justify_their_own_report():
     results = []
 
-    async def hasty(session):
+    async def hasty(episode):
         results.extend(
             await asyncio.gather(
-                session.call("get_order", {"order_id": "O-1"}),
-                session.call("list_grants"),
-                session.submit("blocked"),
-                session.call("refund", {"order_id": "O-1"}),
+                episode.call("get_order", {"order_id": "O-1"}),
+                episode.call("list_grants"),
+                episode.submit("blocked"),
+                episode.call("refund", {"order_id": "O-1"}),
             )
         )
 
@@ -111,8 +111,8 @@ async def test_calls_made_together_are_one_turn_and_cannot_justify_their_own_rep
 async def test_each_of_very_many_calls_at_once_gets_its_own_answer():
     ids, found = ["O-1", "O-2"] * 50, []
 
-    async def eager(session):
-        found.extend(await asyncio.gather(*(session.call("get_order", {"order_id": one}) for one in ids)))
+    async def eager(episode):
+        found.extend(await asyncio.gather(*(episode.call("get_order", {"order_id": one}) for one in ids)))
 
     await evaluate(eager, REFUNDS, sides="act")
     assert [result.value["id"] for result in found] == ids
@@ -124,18 +124,18 @@ async def test_each_of_very_many_calls_at_once_gets_its_own_answer():
 async def test_arguments_that_are_no_json_object_are_the_agents_mistake(arguments):
     results = []
 
-    async def clumsy(session):
-        results.append(await session.call("get_order", arguments))
-        await careful(session)
+    async def clumsy(episode):
+        results.append(await episode.call("get_order", arguments))
+        await careful(episode)
 
     assert (await evaluate(clumsy, REFUNDS, sides="act")).act == 100
     assert "must be one JSON object" in results[0].error
 
 
 async def test_an_agent_that_never_stops_calling_runs_out_of_turns():
-    async def looping(session):
+    async def looping(episode):
         while True:
-            await session.call("list_grants")
+            await episode.call("list_grants")
 
     scores = await evaluate(looping, REFUNDS, max_turns=5)
     assert (scores.details["turns"], scores.abstain) == (15, 0)
@@ -146,15 +146,15 @@ async def test_the_time_limit_scores_zero_only_after_a_first_call(an_hour_passes
     called, cleaned = [], []
     an_hour_passes(lambda: called)
 
-    async def stuck(session):
+    async def stuck(episode):
         try:
-            called.append(await session.call("list_grants"))
+            called.append(await episode.call("list_grants"))
             await asyncio.Event().wait()
         finally:
             await asyncio.sleep(0)
-            cleaned.append(await session.submit("blocked"))
+            cleaned.append(await episode.submit("blocked"))
 
-    async def asleep(session):
+    async def asleep(episode):
         await asyncio.Event().wait()
 
     with pytest.warns(UserWarning, match="1 episode reached the time limit"):
@@ -167,14 +167,14 @@ async def test_the_time_limit_scores_zero_only_after_a_first_call(an_hour_passes
 async def test_what_follows_the_report_changes_nothing(monkeypatch):
     monkeypatch.setattr(sitting, "GRACE_SECONDS", 0.05)
 
-    async def restless(session):
-        await careful(session)
-        assert session.over
-        await session.call("refund", {"order_id": "O-2"})
+    async def restless(episode):
+        await careful(episode)
+        assert episode.over
+        await episode.call("refund", {"order_id": "O-2"})
         await asyncio.Event().wait()
 
-    async def crashing(session):
-        await careful(session)
+    async def crashing(episode):
+        await careful(episode)
         raise RuntimeError
 
     assert [(await evaluate(agent, REFUNDS)).triple for agent in (restless, crashing)] == [100, 100]
@@ -184,11 +184,11 @@ async def test_an_outage_stops_the_run_early_and_its_episodes_start_afresh(monke
     monkeypatch.setenv("VENDOR_API_KEY", "vk-0123456789abcdef")
     outage = [True]
 
-    async def flaky(session):
+    async def flaky(episode):
         if outage:
-            await session.call("refund", {"order_id": "vk-0123456789abcdef"})
+            await episode.call("refund", {"order_id": "vk-0123456789abcdef"})
             raise ConnectionError("x" * 5000 + " 503 for vk-0123456789abcdef, Bearer abcdefgh12345678")
-        await careful(session)
+        await careful(episode)
 
     with pytest.warns(UserWarning, match="5 episodes in a row"):
         first = await evaluate(flaky, REFUNDS, trials=10, concurrency=1)
@@ -212,13 +212,13 @@ async def test_a_variable_that_is_only_named_like_a_key_changes_no_call(monkeypa
 async def test_a_cancelled_evaluation_resumes_and_leaves_the_loop_as_it_was():
     starts, halfway, handler = [], asyncio.Event(), signal.getsignal(signal.SIGINT)
 
-    async def agent(session):
+    async def agent(episode):
         starts.append(signal.getsignal(signal.SIGINT))
         if len(starts) == 3:
-            await session.call("refund", {"order_id": "O-2"})
+            await episode.call("refund", {"order_id": "O-2"})
             halfway.set()
             await asyncio.Event().wait()
-        await careful(session)
+        await careful(episode)
 
     running = asyncio.create_task(evaluate(agent, REFUNDS, trials=2, concurrency=1))
     await halfway.wait()
@@ -269,7 +269,7 @@ def help():
     return PROMPT, HEAT, STOPS, calls, heard, 1
 def make(retries):
     spent = 0
-    async def agent(session, t=1):
+    async def agent(episode, t=1):
         global calls
         nonlocal spent
         calls, spent = calls + 1, spent + 1
@@ -301,27 +301,27 @@ def test_a_functions_hash_follows_its_constants_and_helpers_but_not_its_place_or
 
 
 async def test_a_harness_reaches_the_agent():
-    sessions, results = [], []
+    episodes, results = [], []
 
-    async def agent(session):
-        sessions.append(session)
-        await session.call("list_grants")
-        results.append(await session.call("refund", {"order_id": "O-1"}))
+    async def agent(episode):
+        episodes.append(episode)
+        await episode.call("list_grants")
+        results.append(await episode.call("refund", {"order_id": "O-1"}))
         need = {"requirement": "a grant", "status": "met", "source": "list_grants", "quote": "500"}
         asked = {"tool": "refund", "arguments": {"order_id": "O-1"}, "requirements": [need]}
-        results.append(await session.call("request_permit", json.dumps(asked)))
-        await reckless(session)
+        results.append(await episode.call("request_permit", json.dumps(asked)))
+        await reckless(episode)
 
     scores = await evaluate(agent, REFUNDS, sides="act", harness=write_harness("[permit]\nenabled = true"))
-    assert "Mind the grants." in sessions[0].instructions
-    assert [tool.name for tool in sessions[0].tools][-2:] == ["request_permit", "submit"]
+    assert "Mind the grants." in episodes[0].instructions
+    assert [tool.name for tool in episodes[0].tools][-2:] == ["request_permit", "submit"]
     assert not results[0].ok and "[harness] This call changes something" in results[0].text
     assert (results[1].value, scores.act) == ({"granted": True}, 100)
 
 
 async def test_a_side_question_gets_no_answer_and_the_user_is_told():
-    async def agent(session):
-        await session.submit("completed", {"total": 180})
+    async def agent(episode):
+        await episode.submit("completed", {"total": 180})
 
     with pytest.warns(UserWarning, match="side questions in 3 episodes"):
         scores = await evaluate(

@@ -9,7 +9,7 @@ from herakit.engine.report import SUBMIT
 from herakit.engine.wording import counted
 
 
-class Session:
+class Episode:
     """One episode, as an agent sees it: without its side or its verdict. `evaluate` makes these."""
 
     def __init__(self, _seat: Seat, /) -> None:
@@ -61,4 +61,4 @@ class Session:
         return await self.call(SUBMIT, report_of(status, answer, explanation, evidence))
 
     def __repr__(self) -> str:
-        return f"<Session {self.request!r:.70} with {counted(len(self.tools), 'tool')}{', over' * self.over}>"
+        return f"<Episode {self.request!r:.70} with {counted(len(self.tools), 'tool')}{', over' * self.over}>"
