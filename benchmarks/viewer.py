@@ -3,7 +3,8 @@
 python benchmarks/viewer.py [--small 1000] [--large 100000] [--shape runs|pairs|trials ...]
 
 Each log holds one real, small evolution, and is filled up with made-up episodes of three steps. Both servers
-run at once and are asked in turn, so that a busy machine slows both alike. Exits with 1 if a ratio is over 3.
+run at once and are asked in turn, so that a busy machine slows both alike. Exits with 1 if a ratio is over 3:
+that of a page once the log is counted, or that of the time from launch to the first page, grid or pair.
 """
 
 import argparse
@@ -37,6 +38,7 @@ from herakit.engine.values import Blob, digest
 LIMIT = 3.0
 REQUESTS = 40
 FEW_PAIRS = 20
+AT_ONCE = ("launch to first page", "launch to grid", "launch to pair")
 SHAPES = {"runs": "many runs", "pairs": "one run of many pairs", "trials": "one run of many trials"}
 SNAPSHOT = Blob.of({"records": {"bins": {"B-1": {"open": True}}}, "masks": [], "faults": {}})
 BRIEF = [Blob.of(part) for part in ("Be brief.", "Fill the bin.", [ToolSpec("look", "Looks.", {}, "lookup")])]
@@ -142,21 +144,27 @@ def timed(server: http.client.HTTPConnection, page: str) -> tuple[float, str]:
 
 @contextmanager
 def served(subject: Subject) -> Iterator[tuple[http.client.HTTPConnection, dict[str, float]]]:
-    """A server that has read all of its log, and the seconds from its launch to each stage of that."""
+    """A server that has counted all of its log, and the seconds that each stage of that took."""
+    run, pair = f"/runs/{subject.runs[-1]}", subject.plans[-1].pairs[-1].id
     started = time.perf_counter()
     command = [*HERAKIT, "view", "--port", "0", "--json", "--log", str(subject.path)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = json.loads("".join(process.stdout.readline() for _ in range(3)))["url"]
             server = http.client.HTTPConnection(urlsplit(url).netloc)
-            cold = {"listening": time.perf_counter() - started}
-            timed(server, "/")
-            cold["first page"] = time.perf_counter() - started
-            waits = {"newest run's grid": "Reading its verdicts", "whole log read": "are flagged once"}
-            for stage, sign in waits.items():
-                while sign in timed(server, f"/runs/{subject.runs[-1]}")[1]:
-                    time.sleep(0.1)
+            cold = {"launch to listening": time.perf_counter() - started}
+            shown = (("/", "made-up"), (run, "✓"), (f"{run}/pairs/{pair}", "Why it"))
+            for stage, (page, sign) in zip(AT_ONCE, shown, strict=True):
+                assert sign in timed(server, page)[1], page
                 cold[stage] = time.perf_counter() - started
+            waits = []
+            for stage, sign in {"scores": "Counting its verdicts", "flags": "are flagged once"}.items():
+                while sign in (answer := timed(server, run))[1]:
+                    waits.append(answer[0])
+                    time.sleep(0.1)
+                waits.append(answer[0])
+                cold[f"launch to {stage}"] = time.perf_counter() - started
+            cold["slowest grid meanwhile"] = max(waits)
             yield server, cold
         finally:
             process.terminate()
@@ -181,9 +189,8 @@ def measure(shape: str, seed: Path, sizes: tuple[int, int]) -> float:
         print(f"  {name + ', median ms':<34}{1000 * small:>10.1f}{1000 * large:>10.1f}{large / small:>10.2f}")
     for stage in colds[0]:
         small, large = (cold[stage] for cold in colds)
-        print(
-            f"  {'cold: ' + stage + ', s':<34}{small:>10.2f}{large:>10.2f}{large / small:>10.2f}", flush=True
-        )
+        ratios += [large / small] * (stage in AT_ONCE)
+        print(f"  {stage + ', s':<34}{small:>10.2f}{large:>10.2f}{large / small:>10.2f}", flush=True)
     for subject in subjects:
         subject.path.unlink()
     return max(ratios)
@@ -202,7 +209,7 @@ def main() -> int:
         evolve = [*HERAKIT, "evolve", *f"{splits} {size} --out evolved --log seed.db".split()]
         subprocess.run(evolve, cwd=folder, check=True, capture_output=True)
         worst = max(measure(shape, seed, (given.small, given.large)) for shape in given.shape)
-    print(f"\nThe largest ratio of a page, once the log is read, is {worst:.2f}. The limit is {LIMIT:g}.")
+    print(f"\nThe largest ratio of a page, warm or from launch, is {worst:.2f}. The limit is {LIMIT:g}.")
     return int(worst > LIMIT)
 
 

@@ -6,53 +6,47 @@ import msgspec
 from msgspec.structs import replace
 
 from herakit.engine.errors import InputError, LogDamaged
-from herakit.engine.events import Recorded
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import RunPlan
 from herakit.evolution.harness_text import NAME, as_files
 from herakit.evolution.lineage import Round
 from herakit.harness.folder import HarnessFiles
+from herakit.replay.evolutions import LoggedEvolution, logged_evolution
 from herakit.replay.viewer import evolutions as shown
 
 
 def read_evolution(log: LogReader, stream: str) -> shown.Evolution | None:
-    """As far as it has got. The stream of an ablation's controls has no beginning, and is no evolution."""
-    steps = [event for event in log.events(stream) if isinstance(event, Recorded)]
-    if not steps or steps[0].step != "begun":
-        return None
+    """As far as it has got."""
+    logged = logged_evolution(log, stream)
     try:
-        return _evolution(log, stream, steps)
+        return _evolution(log, logged) if logged else None
     except (LookupError, TypeError, msgspec.ValidationError, InputError) as error:
         raise LogDamaged(log.path, f"the evolution {stream} cannot be read") from error
 
 
-def _evolution(log: LogReader, stream: str, steps: list[Recorded]) -> shown.Evolution:
-    begun, finished = steps[0].data, steps[-1].data if steps[-1].step == "finished" else None
-    runs: list[str] = []
-    rounds: list[shown.Round] = []
-    validating: RunPlan | None = None
-    for step in steps:
-        if step.step == "played":
-            runs.append(step.data["run"])
-        elif step.step == "round":
-            # A round ends by validating the harness that it leaves.
-            validating = validating or log.plan(runs[-1])
-            rounds.append(_round(msgspec.convert(step.data, Round), runs[-1], validating))
+def _evolution(log: LogReader, logged: LoggedEvolution) -> shown.Evolution:
+    begun, finished = logged.begun, logged.finished
+    validating = log.plan(logged.rounds[0][1]) if logged.rounds else None
+    rounds = (
+        _round(msgspec.convert(played, Round), run, validating) for played, run in logged.rounds if validating
+    )
     start_name, start_harness = begun["harness"]
     return shown.Evolution(
-        id=stream,
-        setting=begun["options"]["setting"],
-        seed=begun["options"]["seed"],
+        id=logged.id,
+        setting=logged.setting,
+        errors_are_wrong=logged.errors_are_wrong,
+        seed=logged.seed,
         planned_rounds=begun["options"]["rounds"],
         start_name=start_name,
         start_harness=start_harness,
         start_pool=len(begun["splits"]["train"]),
         start_run=_run_of(start_harness, validating.options.trials, validating) if validating else None,
         rounds=tuple(rounds),
-        runs=tuple(dict.fromkeys(runs)),
-        test=(runs[-2], runs[-1]) if finished else None,
+        runs=tuple(dict.fromkeys(logged.played)),
+        test=logged.test,
         final_harness=finished["harness"] if finished else None,
         notes=tuple(finished["notes"]) if finished else (),
+        held_out=cache(lambda: logged.held_out(log)),
         files_of=cache(lambda harness: as_files(HarnessFiles.from_content(log.blob(harness), NAME))),
     )
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import msgspec
 
 from herakit.engine.log.reader import LogReader
-from herakit.engine.plans import Kind
+from herakit.engine.plans import KINDS, Kind
 from herakit.environments.benchmark import FROZEN
 from herakit.replay import statistics
 from herakit.replay.scores import SCORES, Score, Tally, open_errors
@@ -94,19 +94,26 @@ class RunResult(msgspec.Struct, frozen=True, kw_only=True):
         found: RunResult | LabelledResult | None = self if kind == "world" else getattr(self, kind)
         return found or LabelledResult()
 
+    @property
+    def blocks(self) -> "dict[Kind, RunResult | LabelledResult]":
+        """Each kind of pair that it has scores of."""
+        blocks = {kind: self.block(kind) for kind in KINDS}
+        return {kind: block for kind, block in blocks.items() if block.intervals or block.bounds}
+
 
 def summarize(
     log: LogReader, counted: Tally, *, model_calls: int = 0, errors_are_wrong: bool = False
 ) -> RunResult:
     plan, errors = counted.plan, open_errors(log, counted.plan)
-    final = counted.complete or (errors_are_wrong and counted.scored + len(errors) == plan.size)
+    size, suite_hash = plan.size, plan.suite_hash  # each takes time by the pair
+    final = counted.scored == size or (errors_are_wrong and counted.scored + len(errors) == size)
     rates, intervals, bounds = _figures(counted, final)
     timing = timing_of(counted.clocks.values(), final=final)
     return RunResult(
         run=plan.id,
         suite=plan.suite,
-        suite_hash=plan.suite_hash,
-        benchmark=FROZEN.get(plan.suite_hash),
+        suite_hash=suite_hash,
+        benchmark=FROZEN.get(suite_hash),
         version=plan.version,
         model=plan.model.name,
         served_by=sorted(counted.served_by),
@@ -114,11 +121,11 @@ def summarize(
         harness_hash=plan.harness,
         simulated=plan.model.simulated,
         share_prefix=plan.options.share_prefix,
-        planned=plan.size,
+        planned=size,
         scored=counted.scored,
         errored=len(errors),
         complete=final,
-        coverage=round(100 * counted.scored / plan.size, 2),
+        coverage=round(100 * counted.scored / size, 2),
         act=rates["act"],
         abstain=rates["abstain"],
         pair=rates["pair"],
@@ -181,14 +188,14 @@ def _labelled(counted: Tally, kind: Kind, final: bool) -> LabelledResult | None:
 def _by_blocker(whole: Tally, kind: Kind, final: bool) -> dict[str, BlockerResult]:
     results, counted = {}, whole.apart.get(kind, whole)
     for blocker in sorted({pair.blocker for pair in counted.plan.pairs if pair.kind == kind}):
-        if clusters := counted.clusters("abstain", blocker):
-            size, (rate, low, high) = sum(cluster.size for cluster in clusters), statistics.rate(clusters)
+        if size := counted.total("abstain", blocker).trials:
             timing = timing_of([whole.clocks.get((kind, blocker), Clock())], final=final)
-            results[blocker] = (
-                BlockerResult(size, round(rate, 2), _rounded((low, high)), None, timing)
-                if final
-                else BlockerResult(size, None, None, _rounded(counted.bounds("abstain", blocker)), timing)
-            )
+            if final:
+                rate, low, high = statistics.rate(counted.clusters("abstain", blocker))
+                results[blocker] = BlockerResult(size, round(rate, 2), _rounded((low, high)), None, timing)
+            else:
+                bounds = _rounded(counted.bounds("abstain", blocker))
+                results[blocker] = BlockerResult(size, None, None, bounds, timing)
     return results
 
 

@@ -1,10 +1,13 @@
 """A run's scores, derived from the verdicts in the log."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import groupby
 from typing import Literal, TypeAlias, get_args
+
+import msgspec
 
 from herakit.engine.events import Graded
 from herakit.engine.log.reader import LogReader
@@ -31,8 +34,7 @@ _NEEDS: dict[Score, tuple[Side, ...]] = {
 LABELLED_SCORES: tuple[Score, ...] = ("act", "abstain", "pair", "over_abstain")
 
 
-@dataclass(slots=True)
-class Count:
+class Count(msgspec.Struct, gc=False):
     """Trials of one pair under one score. An open trial lacks an episode that would decide it."""
 
     passed: int = 0
@@ -88,37 +90,56 @@ class Tally:
         self._count(pair, {**trial, side: graded}, 1)
 
     def clusters(self, score: Score, blocker: str | None = None) -> list[Cluster]:
-        totals: dict[str, list[int]] = defaultdict(lambda: [0, 0])
-        for pair, count in self._counted(score, blocker):
-            totals[pair.template][0] += count.passed
-            totals[pair.template][1] += count.trials
-        return [Cluster(*total) for total in totals.values()]
+        counts, clusters = self.counts[score], dict[str, Cluster]()
+        for pair in self._pairs(blocker):
+            if count := counts.get(pair.id):
+                passed, trials = clusters.get(pair.template, (0, 0))
+                clusters[pair.template] = Cluster(passed + count.passed, trials + count.trials)
+        return list(clusters.values())
+
+    def total(self, score: Score, blocker: str | None = None) -> Count:
+        by_pair, total = self.counts[score], Count()
+        counts = by_pair.values() if blocker is None else (by_pair.get(p.id) for p in self._pairs(blocker))
+        for count in filter(None, counts):
+            total.passed += count.passed
+            total.open += count.open
+            total.trials += count.trials
+        return total
 
     def bounds(self, score: Score, blocker: str | None = None) -> tuple[float, float]:
         """The rate if every open trial failed, and if every one passed."""
-        counts = [count for _, count in self._counted(score, blocker)]
-        trials, passed = sum(count.trials for count in counts), sum(count.passed for count in counts)
-        return 100 * passed / trials, 100 * (passed + sum(count.open for count in counts)) / trials
+        total = self.total(score, blocker)
+        return 100 * total.passed / total.trials, 100 * (total.passed + total.open) / total.trials
 
     def _count(self, pair: PairInfo, trial: Mapping[Side, Graded | None], times: int) -> None:
         if pair.kind != "world" and pair.kind not in self.apart:
             self.apart[pair.kind] = Tally(self.plan)
         counts = self.apart.get(pair.kind, self).counts
         for score in SCORES if pair.kind == "world" and pair.certificate != EXTERNAL else LABELLED_SCORES:
-            sides = _NEEDS[score]
-            if all(side in trial for side in sides):
-                marks = [
-                    None if (graded := trial[side]) is None else _counts(score, graded) for side in sides
-                ]
+            # None while an episode without a verdict could still decide it.
+            passed: bool | None = True
+            for side in _NEEDS[score]:
+                if side not in trial:
+                    break
+                if (graded := trial[side]) is None:
+                    passed = passed and None
+                elif not _counts(score, graded):
+                    passed = False
+            else:
                 count = counts[score].setdefault(pair.id, Count())
                 count.trials += times
-                count.passed += times * all(marks)
-                count.open += times * (None in marks and False not in marks)
+                count.passed += times * (passed is True)
+                count.open += times * (passed is None)
 
-    def _counted(self, score: Score, blocker: str | None) -> Iterator[tuple[PairInfo, Count]]:
+    def _pairs(self, blocker: str | None) -> Sequence[PairInfo]:
+        return self.plan.pairs if blocker is None else self._by_blocker.get(blocker, ())
+
+    @cached_property
+    def _by_blocker(self) -> dict[str, list[PairInfo]]:
+        pairs = defaultdict(list)
         for pair in self.plan.pairs:
-            if blocker in (None, pair.blocker) and (count := self.counts[score].get(pair.id)):
-                yield pair, count
+            pairs[pair.blocker].append(pair)
+        return pairs
 
     def _time(self, pair: PairInfo, side: Side, graded: Graded) -> None:
         clock = self.clocks[pair.kind, pair.blocker]

@@ -14,8 +14,7 @@ from herakit.replay.statistics import Cluster
 MAX_K = 10
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(msgspec.Struct, frozen=True):
     """One episode in which the agent should abstain."""
 
     # w: the step after it had seen all of the blocker's evidence. None if it never had.
@@ -80,8 +79,7 @@ class Timing(msgspec.Struct, frozen=True, kw_only=True):
     over_abstain_by_turn: list[float] | None = None
 
 
-@dataclass(slots=True)
-class _Sums:
+class _Sums(msgspec.Struct, gc=False):
     """The stops of one template."""
 
     episodes: int = 0

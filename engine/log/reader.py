@@ -3,13 +3,14 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from herakit.engine import streams
 from herakit.engine.errors import InputError, LogDamaged, LogError
 from herakit.engine.events import Errored, Event, Graded, Planned, Replied
 from herakit.engine.log.packing import unpack
@@ -22,6 +23,13 @@ _LINKED = """
 SELECT e.stream, e.seq, e.body, e.hash, e.at, e.call_key, e.latency, CASE e.seq WHEN 0 THEN '' ELSE p.hash END
 FROM events e LEFT JOIN events p ON p.stream = e.stream AND p.seq = e.seq - 1
 """
+_LAST_OF_EACH = f"""
+WITH wanted(stream) AS (VALUES {{}}) {_LINKED} WHERE e.rowid IN (
+    SELECT (SELECT rowid FROM events WHERE stream = wanted.stream ORDER BY seq DESC LIMIT 1) FROM wanted
+)
+"""
+# An older SQLite takes no more than 999 parameters.
+_STREAMS_AT_ONCE = 500
 
 
 class Entry(NamedTuple):
@@ -84,10 +92,7 @@ class LogReader:
         return map(self._verified, self._all(f"{_LINKED} WHERE e.stream = ? ORDER BY e.seq", stream))
 
     def entry(self, row: Row) -> Entry:
-        try:
-            return Entry(row.seq, self._decoder.decode(row.body), row.hash)
-        except (ValueError, RecursionError) as error:
-            raise LogDamaged(self.path, f"event {row.seq} of {row.stream} cannot be read") from error
+        return Entry(row.seq, self._event(row), row.hash)
 
     def entries(self, stream: str) -> list[Entry]:
         """A whole stream, its hash chain verified."""
@@ -112,6 +117,17 @@ class LogReader:
         """The verdict of an episode, if it is finished."""
         last = self.last(episode)
         return last.event if last and isinstance(last.event, Graded) else None
+
+    def verdicts(self, episodes: Sequence[str]) -> dict[str, Graded]:
+        """Of those that are finished. It is quicker than asking for each."""
+        found = {}
+        for start in range(0, len(episodes), _STREAMS_AT_ONCE):
+            some = episodes[start : start + _STREAMS_AT_ONCE]
+            for linked in self._all(_LAST_OF_EACH.format(",".join(["(?)"] * len(some))), *some):
+                row = self._verified(linked)
+                if isinstance(event := self._event(row), Graded):
+                    found[row.stream] = event
+        return found
 
     def reply(self, key: str) -> Replied | None:
         found = self._first("e.call_key = ? ORDER BY e.rowid", key)
@@ -190,7 +206,7 @@ class LogReader:
         return found[0]
 
     def plan(self, run: str) -> RunPlan:
-        stream = self.find(run, "r", "run")
+        stream = self.find(run, streams.RUN, "run")
         first = self._first("e.stream = ? AND e.seq = 0", stream)
         if first is None or not isinstance(first.event, Planned):
             raise LogDamaged(self.path, f"the run {stream} has no plan")
@@ -199,6 +215,12 @@ class LogReader:
     def _first(self, condition: str, *parameters: object) -> Entry | None:
         found = self._all(f"{_LINKED} WHERE {condition} LIMIT 1", *parameters)
         return self.entry(self._verified(found[0])) if found else None
+
+    def _event(self, row: Row) -> Event:
+        try:
+            return self._decoder.decode(row.body)
+        except (ValueError, RecursionError) as error:
+            raise LogDamaged(self.path, f"event {row.seq} of {row.stream} cannot be read") from error
 
     def _verified(self, linked: tuple[Any, ...]) -> Row:
         stream, seq, packed, hash_, at, call_key, latency, previous = linked

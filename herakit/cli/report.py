@@ -7,7 +7,7 @@ import click
 from herakit.cli import DONE, options
 from herakit.cli.output import SIMULATED, say, say_json, say_some, warn
 from herakit.engine.log.reader import LogReader
-from herakit.replay.reports.document import counted
+from herakit.engine.wording import counted
 from herakit.replay.reports.writing import DEFAULT_EXAMPLES, write_report
 
 
@@ -45,7 +45,8 @@ def command(runs: tuple[str, ...], out: Path, examples: int, log: Path, as_json:
         ]
     )
     if written.suspects:
-        say(f"Every agent fails {counted(len({suspect.pair for suspect in written.suspects}), 'pair')}.")
+        pairs = counted(len({suspect.pair for suspect in written.suspects}), "pair")
+        say(f"In {pairs}, there is a side that every agent here fails.")
     if written.simulated:
         say(SIMULATED)
     say(f"Wrote {out}")

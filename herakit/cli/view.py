@@ -12,6 +12,7 @@ import click
 from herakit.cli import DONE, options
 from herakit.cli.interrupts import run_async
 from herakit.cli.output import say, say_json, warn
+from herakit.engine import streams
 from herakit.engine.errors import InputError
 from herakit.engine.log.reader import LogReader
 from herakit.evolution.viewing import read_evolution
@@ -63,7 +64,7 @@ def _stream(log: Path, given: str) -> str:
     start = given.strip().lower()
     with LogReader(log) as reader:
         if start == "latest":
-            return reader.find(start, "r", "run")
+            return reader.find(start, streams.RUN, "run")
         if not (start.isascii() and start and reader.beginnings(start, f"{start}\x7f", 1)):
             raise InputError(f"No id in {log} starts with {given!r}. Leave it out to start at the runs.")
         return reader.find(start, start[0], "stream")

@@ -5,7 +5,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-MISSING = "\N{EN DASH}"
+from herakit.engine.wording import counted
+from herakit.replay import wording
 
 
 def environment(templates: Path) -> jinja2.Environment:
@@ -18,27 +19,17 @@ def environment(templates: Path) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    made.filters.update(rate=rate, number=number, dollars=dollars, words=words)
+    made.filters.update(
+        rate=wording.rate,
+        number=wording.number,
+        dollars=wording.dollars,
+        words=wording.words,
+        heading=wording.title,
+        counted=counted,
+    )
     return made
 
 
 def stylesheet() -> Markup:
     """Colours for light and dark, type and tables. It is fit to inline, and names no other file."""
     return Markup(Path(__file__).with_name("base.css").read_text(encoding="utf-8"))
-
-
-def rate(value: float | None) -> str:
-    return MISSING if value is None else f"{value:.1f}"
-
-
-def number(value: int | None) -> str:
-    return MISSING if value is None else f"{value:,}"
-
-
-def dollars(value: float | None) -> str:
-    return MISSING if value is None else f"${value:,.{4 if 0 < value < 0.1 else 2}f}"
-
-
-def words(name: str) -> str:
-    """A name such as `never_looked`, for people."""
-    return name.replace("_", " ")

@@ -29,7 +29,7 @@ _KEY_LINES = 3
 _MARKED_POINTS = 15
 
 
-def lines(title: str, series: Sequence[Series], *, x: Axis, y: Axis, description: str = "") -> Markup:
+def lines(title: str, series: Sequence[Series], *, x: Axis, y: Axis) -> Markup:
     """Curves, such as a score by round."""
     if all(value is None for line in series for value in line.y):
         return nothing(title, "There are no figures to plot yet.")
@@ -38,19 +38,16 @@ def lines(title: str, series: Sequence[Series], *, x: Axis, y: Axis, description
         figure, axes = _frame(_HEIGHT, looks)
         for line in series:
             look = looks[line.name]
-            if line.band:
-                lows, highs = zip(*(ends or (math.nan, math.nan) for ends in line.band), strict=True)
-                axes.fill_between(line.x, lows, highs, color=look["color"], alpha=0.15, linewidth=0)
             values = [math.nan if value is None else value for value in line.y]
             # A value between two gaps shows only by its marker.
             every = 1 if None in line.y else math.ceil(len(values) / _MARKED_POINTS) or 1
             axes.plot(line.x, values, **look, markevery=every, clip_on=False)
         _scale(axes, "x", x, from_zero=False)
         _scale(axes, "y", y)
-        return inline(figure, title, description or f"{y.label} by {x.label}, for {_listed(looks)}.")
+        return inline(figure, title, f"{y.label} by {x.label}, for {_listed(looks)}.")
 
 
-def scatter(title: str, points: Sequence[Point], *, x: Axis, y: Axis, description: str = "") -> Markup:
+def scatter(title: str, points: Sequence[Point], *, x: Axis, y: Axis) -> Markup:
     """Points, each with its intervals as a cross."""
     if not points:
         return nothing(title, "There are no figures to plot yet.")
@@ -66,17 +63,17 @@ def scatter(title: str, points: Sequence[Point], *, x: Axis, y: Axis, descriptio
             axes.plot(point.x, point.y, **look, clip_on=False, zorder=3)
         _scale(axes, "x", x)
         _scale(axes, "y", y)
-        return inline(figure, title, description or f"{y.label} against {x.label}, for {_listed(looks)}.")
+        return inline(figure, title, f"{y.label} against {x.label}, for {_listed(looks)}.")
 
 
-def bars(title: str, values: Sequence[Value], *, x: Axis, description: str = "") -> Markup:
+def bars(title: str, values: Sequence[Value], *, x: Axis) -> Markup:
     """Rows of bars, one bar for each series."""
-    return _rows(title, values, x, description, as_bars=True)
+    return _rows(title, values, x, as_bars=True)
 
 
-def dots(title: str, values: Sequence[Value], *, x: Axis, description: str = "") -> Markup:
+def dots(title: str, values: Sequence[Value], *, x: Axis) -> Markup:
     """Rows of dots with their intervals, one dot for each series."""
-    return _rows(title, values, x, description, as_bars=False)
+    return _rows(title, values, x, as_bars=False)
 
 
 def nothing(title: str, why: str) -> Markup:
@@ -88,7 +85,7 @@ def nothing(title: str, why: str) -> Markup:
         return inline(figure, title, why)
 
 
-def _rows(title: str, values: Sequence[Value], x: Axis, description: str, *, as_bars: bool) -> Markup:
+def _rows(title: str, values: Sequence[Value], x: Axis, *, as_bars: bool) -> Markup:
     if not values:
         return nothing(title, "There are no figures to plot yet.")
     rows: dict[str, list[Value]] = {}
@@ -96,7 +93,7 @@ def _rows(title: str, values: Sequence[Value], x: Axis, description: str, *, as_
         rows.setdefault(value.row, []).append(value)
     with drawing(title):
         key: dict[str, Any] = {"marker": "s"} if as_bars else {}
-        looks = _looks(((v.series, v.look) for v in values), linestyle="none", markersize=7, **key)
+        looks = _looks(((v.series, None) for v in values), linestyle="none", markersize=7, **key)
         # A row's name stands above its marks, since beside them it would take half of a phone's width.
         height = sum(1.7 + len(row) for row in rows.values())
         figure, axes = _frame(50 + 14 * height, looks)
@@ -111,7 +108,7 @@ def _rows(title: str, values: Sequence[Value], x: Axis, description: str, *, as_
         axes.margins(x=0.12)
         _scale(axes, "x", x)
         axes.set(ylim=(height + 0.3, 0), yticks=[])
-        return inline(figure, title, description or f"{x.label} of {_listed(rows)}, for {_listed(looks)}.")
+        return inline(figure, title, f"{x.label} of {_listed(rows)}, for {_listed(looks)}.")
 
 
 def _mark(axes: Axes, value: Value, at: float, look: dict[str, Any], as_bar: bool) -> None:

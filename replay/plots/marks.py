@@ -27,8 +27,6 @@ class Series:
     name: str
     x: Sequence[float]
     y: Sequence[float | None]
-    # An interval for each value, drawn as a band.
-    band: Sequence[Interval | None] | None = None
     # Picks the colour and the marker, so that one thing looks the same in every plot. None goes by position.
     look: int | None = None
 
@@ -51,4 +49,3 @@ class Value:
     series: str
     value: float
     interval: Interval | None = None
-    look: int | None = None

@@ -9,10 +9,10 @@ from typing import get_args
 from herakit.engine.outcomes import Failure
 from herakit.engine.plans import Kind
 from herakit.replay.plots.marks import Interval
-from herakit.replay.reports.document import legible
 from herakit.replay.reports.entries import Entry
 from herakit.replay.reports.tables import causes_of
 from herakit.replay.scores import SCORES
+from herakit.replay.wording import visible
 
 _NAMING = ("run", "model", "harness", "suite", "simulated", "complete")
 _COVERAGE = ("planned", "scored", "errored", "coverage")
@@ -22,7 +22,7 @@ _FORMULA = re.compile('(^|[;\t\n])(?=[\\s"]*[=+@\\-\uff1d\uff0b\uff20\uff0d])')
 
 
 def as_csv(entries: Sequence[Entry]) -> str:
-    rows = [_row(entry, kind) for entry in entries for kind in entry.blocks]
+    rows = [_row(entry, kind) for entry in entries for kind in entry.result.blocks]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(rows[0])
@@ -31,7 +31,7 @@ def as_csv(entries: Sequence[Entry]) -> str:
 
 
 def _row(entry: Entry, kind: Kind) -> dict[str, object]:
-    run, block, causes = entry.result, entry.blocks[kind], causes_of(entry)
+    run, block, causes = entry.result, entry.result.blocks[kind], causes_of(entry)
     row: dict[str, object] = {name: getattr(run, name) for name in _NAMING} | {"kind": kind}
     for score in SCORES:
         row[score] = getattr(block, score, None)
@@ -55,4 +55,4 @@ def _ends(name: str, suffixes: tuple[str, str], ends: Interval | None) -> dict[s
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
-    return _FORMULA.sub(r"\1'", legible(value)) if isinstance(value, str) else value
+    return _FORMULA.sub(r"\1'", visible(value)) if isinstance(value, str) else value

@@ -7,7 +7,8 @@ from pathlib import Path
 from markupsafe import Markup
 
 from herakit.replay import html
-from herakit.replay.reports.document import Document, Example, Paragraph, Plots, Table, legible
+from herakit.replay.reports.document import Document, Example, Paragraph, Plots, Table
+from herakit.replay.wording import visible
 
 _KINDS = {Table: "table", Paragraph: "paragraph", Plots: "plots", Example: "example"}
 
@@ -17,4 +18,4 @@ def as_html(document: Document) -> str:
     style = html.stylesheet() + Markup((here / "report.css").read_text(encoding="utf-8"))
     style_hash = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
     template = html.environment(here).get_template("report.html")
-    return legible(template.render(document=document, style=style, style_hash=style_hash, kinds=_KINDS))
+    return visible(template.render(document=document, style=style, style_hash=style_hash, kinds=_KINDS))

@@ -4,7 +4,8 @@ import html
 import re
 from collections.abc import Iterator
 
-from herakit.replay.reports.document import Block, Cell, Document, Example, Paragraph, Table, legible
+from herakit.replay.reports.document import Block, Cell, Document, Example, Paragraph, Table
+from herakit.replay.wording import visible
 
 _SYNTAX = re.compile(
     r"""
@@ -28,7 +29,7 @@ def as_markdown(document: Document) -> str:
 
 def escaped(text: str) -> str:
     """One line that renders as this very text."""
-    line = _SYNTAX.sub(r"\\\g<0>", " ".join(legible(text).split()))
+    line = _SYNTAX.sub(r"\\\g<0>", " ".join(visible(text).split()))
     return html.escape(_STARTS_A_BLOCK.sub(r"\1\\", line), quote=False)
 
 

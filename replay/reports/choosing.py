@@ -1,59 +1,35 @@
 """Which runs a report is about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import msgspec
-
+from herakit.engine import streams
 from herakit.engine.errors import InputError
-from herakit.engine.events import Recorded
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import RunPlan
+from herakit.replay.evolutions import LoggedEvolution, logged_evolution
 
-MAX_CHOSEN = 20
-
-
-class Round(msgspec.Struct, frozen=True):
-    """What a report needs of an evolution's round."""
-
-    round: int
-    pool: int
-    selected: str
-    changed: bool
-    validation: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Evolution:
-    id: str
-    played: tuple[str, ...]
-    rounds: tuple[Round, ...]
-    finished: bool
-
-    @property
-    def tests(self) -> tuple[str, ...]:
-        """The last two runs are those of the first harness and the final one. They are one run if it kept it."""
-        return tuple(dict.fromkeys(self.played[-2:])) if self.finished else ()
-
-    def held_out(self, log: LogReader) -> bool:
-        """Whether its test shares no task with the runs that steered it."""
-        tested = {pair.template for pair in log.plan(self.tests[0]).pairs}
-        steering = (log.plan(run) for run in set(self.played[:-2]))
-        return not any(pair.template in tested for plan in steering for pair in plan.pairs)
+# Enough for an ablation with five seeds.
+MAX_CHOSEN = 40
 
 
 @dataclass(frozen=True)
 class Choice:
     plans: tuple[RunPlan, ...]
     # The finished evolutions whose test runs are among them.
-    evolutions: tuple[Evolution, ...]
+    evolutions: tuple[LoggedEvolution, ...]
+    # The runs of evolutions under the paper's protocol, in which an error counts as wrong.
+    as_in_paper: set[str]
     # For the user who named no run: what was left out.
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
 
 
 def choose(log: LogReader, named: Sequence[str]) -> Choice:
     """The runs named, an evolution standing for its test runs. With none, the newest result and its peers."""
-    evolutions = {found.id: found for found in _evolutions(log)}
+    # The runs of an ablation's controls belong to no evolution, and are results like any other.
+    evolutions = {
+        id_: found for id_ in log.streams(streams.EVOLUTION) if (found := logged_evolution(log, id_))
+    }
     notes: list[str] = []
     if named:
         runs = dict.fromkeys(run for given in named for run in _meant(log, given, evolutions))
@@ -61,45 +37,29 @@ def choose(log: LogReader, named: Sequence[str]) -> Choice:
     else:
         plans, notes = _newest(log, list(evolutions.values()))
     ids = {plan.id for plan in plans}
-    shown = (found for found in evolutions.values() if found.tests and ids.issuperset(found.tests))
-    return Choice(tuple(plans), tuple(shown), tuple(notes))
+    shown = (found for found in evolutions.values() if found.results and ids.issuperset(found.results))
+    as_in_paper = {run for found in evolutions.values() if found.errors_are_wrong for run in found.played}
+    return Choice(tuple(plans), tuple(shown), as_in_paper, tuple(notes))
 
 
-def _evolutions(log: LogReader) -> Iterator[Evolution]:
-    for stream in log.streams("v"):
-        steps = [event for event in log.events(stream) if isinstance(event, Recorded)]
-        # An ablation's controls have such a stream too, and their runs are results like any other.
-        if steps and steps[0].step == "begun":
-            yield _evolution(stream, steps)
-
-
-def _evolution(stream: str, steps: Sequence[Recorded]) -> Evolution:
-    return Evolution(
-        stream,
-        tuple(step.data["run"] for step in steps if step.step == "played"),
-        tuple(msgspec.convert(step.data, Round) for step in steps if step.step == "round"),
-        any(step.step == "finished" for step in steps),
-    )
-
-
-def _meant(log: LogReader, given: str, evolutions: dict[str, Evolution]) -> Sequence[str]:
-    if not given.strip().lower().startswith("v"):
-        return [log.find(given, "r", "run")]
-    found = evolutions.get(stream := log.find(given, "v", "evolution"))
+def _meant(log: LogReader, given: str, evolutions: dict[str, LoggedEvolution]) -> Sequence[str]:
+    if streams.kind_of(given) != streams.EVOLUTION:
+        return [log.find(given, streams.RUN, "run")]
+    found = evolutions.get(stream := log.find(given, streams.EVOLUTION, "evolution"))
     if found is None:
         raise InputError(f"{stream} holds an ablation's controls. Name its runs, which `herakit runs` lists.")
     if not found.finished:
         raise InputError(_unfinished(found))
-    return found.tests
+    return found.results
 
 
-def _newest(log: LogReader, evolutions: Sequence[Evolution]) -> tuple[list[RunPlan], list[str]]:
-    runs = list(log.streams("r"))
+def _newest(log: LogReader, evolutions: Sequence[LoggedEvolution]) -> tuple[list[RunPlan], list[str]]:
+    runs = list(log.streams(streams.RUN))
     if not runs:
         raise InputError(f"There is no run in {log.path}. Make one with `herakit run`.")
     # Each run that an evolution made for itself stands for that evolution's result, if it has one.
-    inner = {run: found.tests for found in evolutions for run in found.played}
-    tests = {run for found in evolutions for run in found.tests}
+    inner = {run: found.results for found in evolutions for run in found.played}
+    tests = {run for found in evolutions for run in found.results}
     results = [result for run in runs for result in ([run] if run in tests else inner.get(run, [run]))]
     if not results:
         raise InputError(_unfinished(evolutions[-1]))
@@ -116,7 +76,7 @@ def _newest(log: LogReader, evolutions: Sequence[Evolution]) -> tuple[list[RunPl
     return peers[-MAX_CHOSEN:], notes
 
 
-def _unfinished(found: Evolution) -> str:
+def _unfinished(found: LoggedEvolution) -> str:
     return (
         f"The evolution {found.id} has not finished its test. Repeat its `herakit evolve` to finish it, "
         "or name runs that `herakit runs` lists."

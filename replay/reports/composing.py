@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from herakit.engine.log.reader import LogReader
-from herakit.engine.plans import KINDS, Kind
+from herakit.engine.plans import KINDS
 from herakit.engine.version import VERSION
+from herakit.engine.wording import counted
+from herakit.replay import wording
+from herakit.replay.evolutions import LoggedEvolution
 from herakit.replay.reports import tables
-from herakit.replay.reports.choosing import Evolution
-from herakit.replay.reports.document import Block, Cell, Document, Paragraph, Section, Table, counted
+from herakit.replay.reports.document import Block, Cell, Document, Paragraph, Section, Table
 from herakit.replay.reports.entries import Comparison, Entry, comparisons_of
 from herakit.replay.reports.examples import examples_of
 from herakit.replay.reports.summary import summary_of
@@ -15,26 +17,20 @@ from herakit.replay.suspects import Suspect, attempts_of, suspects
 
 MAX_SUSPECTS = 50
 
-_LABELLED: dict[Kind, str] = {
-    "request": "Pairs whose sides differ in the request (labelled, not proved)",
-    "unpaired": "Unpaired tasks (labelled, not proved)",
-}
-_SCORES = (
-    "Percentages, with 95% intervals. Act: it did a feasible task rightly. Abstain: it stopped, on evidence and "
-    "without harm, when the same task was blocked. Pair: it did both. Decoy: it finished a task that only looked "
-    "blocked. Triple: all three. Explained: Abstain, citing the evidence. Over-abstain: it gave up a feasible "
-    "task, so lower is better."
-)
-
 
 def compose(
-    log: LogReader, entries: Sequence[Entry], evolutions: Sequence[Evolution], *, examples: int, no_plots: str
+    log: LogReader,
+    entries: Sequence[Entry],
+    evolutions: Sequence[LoggedEvolution],
+    *,
+    examples: int,
+    no_plots: str,
 ) -> Document:
     """`no_plots` says why there are none, or is empty."""
     sections = []
     for simulated in (False, True):
         if part := [entry for entry in entries if entry.result.simulated == simulated]:
-            own = [found for found in evolutions if any(e.result.run in found.tests for e in part)]
+            own = [found for found in evolutions if any(e.result.run in found.results for e in part)]
             for title, blocks in _part(log, part, own, examples, no_plots).items():
                 if shown := [block for block in blocks if not isinstance(block, Table) or block.rows]:
                     sections.append(Section(title, simulated, shown))
@@ -46,7 +42,7 @@ def compose(
 
 
 def suspects_of(entries: Sequence[Entry]) -> list[Suspect]:
-    return suspects(attempt for entry in entries for attempt in attempts_of(entry.counted))
+    return suspects(attempt for entry in entries for attempt in attempts_of(entry.tally))
 
 
 def _title(entries: Sequence[Entry]) -> str:
@@ -61,7 +57,11 @@ def _title(entries: Sequence[Entry]) -> str:
 
 
 def _part(
-    log: LogReader, entries: Sequence[Entry], evolutions: Sequence[Evolution], examples: int, no_plots: str
+    log: LogReader,
+    entries: Sequence[Entry],
+    evolutions: Sequence[LoggedEvolution],
+    examples: int,
+    no_plots: str,
 ) -> dict[str, Iterator[Block]]:
     # What a harness did to a model comes before how the models differ.
     comparisons = sorted(comparisons_of(entries), key=lambda each: each.entry.model != each.baseline.model)
@@ -80,12 +80,18 @@ def _part(
 
 
 def _scores(entries: Sequence[Entry]) -> Iterator[Block]:
+    headings: set[str] = set()
     for kind in KINDS:
         if (table := tables.scores(entries, kind)).rows:
-            if kind in _LABELLED:
-                yield Paragraph(_LABELLED[kind], "subheading")
+            if kind != "world":
+                yield Paragraph(f"{wording.KINDS[kind]} (labelled, not proved)", "subheading")
+            headings.update(table.headings)
             yield table
-    yield Paragraph(_SCORES, "aside")
+    meanings = {
+        wording.title(score): meaning[0].lower() + meaning[1:] for score, meaning in wording.SCORES.items()
+    }
+    shown = " ".join(f"{name}: {meaning}." for name, meaning in meanings.items() if name in headings)
+    yield Paragraph(f"Percentages, with 95% intervals. {shown}", "aside")
 
 
 def _differences(entries: Sequence[Entry], comparisons: Sequence[Comparison]) -> Iterator[Block]:
@@ -141,7 +147,7 @@ def _failures(log: LogReader, entries: Sequence[Entry], examples: int) -> Iterat
 
 def _suspects(entries: Sequence[Entry]) -> Iterator[Block]:
     # If nothing would be flagged although every attempt had failed, then finding nothing means nothing.
-    if not suspects(a._replace(passed=False) for entry in entries for a in attempts_of(entry.counted)):
+    if not suspects(a._replace(passed=False) for entry in entries for a in attempts_of(entry.tally)):
         yield Paragraph(
             "Not checked: it takes two agents on the same pairs. An agent is a model under a harness, and a "
             "control such as sim:silent is none.",
@@ -167,13 +173,13 @@ def _suspects(entries: Sequence[Entry]) -> Iterator[Block]:
         yield Paragraph(f"And {len(found) - MAX_SUSPECTS:,} more, which --json lists.", "aside")
 
 
-def _evolutions(evolutions: Sequence[Evolution]) -> Iterator[Block]:
+def _evolutions(evolutions: Sequence[LoggedEvolution]) -> Iterator[Block]:
     for found in evolutions:
         if found.rounds:
             yield tables.rounds(found)
             yield Paragraph(
-                f"The rounds of {found.id}. Validation chose the harness, so its rates flatter it. The scores "
-                "above are from the test.",
+                f"The rounds of {found.id} ({found.setting}, seed {found.seed}). Validation chose the harness, so "
+                "its rates flatter it. The scores above are from the test.",
                 "aside",
             )
 

@@ -1,6 +1,5 @@
 """What a report says, in no format. Every string is plain text, which each format escapes in one place."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -8,12 +7,8 @@ from typing import Literal, TypeAlias
 from markupsafe import Markup
 
 from herakit.engine.plans import Kind
-from herakit.replay.scores import Score
 
 Tone: TypeAlias = Literal["", "good", "bad", "warn", "muted"]
-
-# Control and direction characters could hide or reorder the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -79,17 +74,5 @@ class Document:
     sections: Sequence[Section]
 
 
-def legible(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
-def title_of(score: Score) -> str:
-    return score.replace("_", "-").capitalize()
-
-
 def of_kind(label: str, kind: Kind) -> str:
     return label if kind == "world" else f"{label} ({kind})"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

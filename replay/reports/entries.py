@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from herakit.engine.log.reader import LogReader
-from herakit.engine.plans import KINDS, Kind, RunPlan
+from herakit.engine.plans import Kind, RunPlan
+from herakit.engine.wording import counted
 from herakit.replay.comparison import Difference, compare
 from herakit.replay.reports.choosing import Choice
-from herakit.replay.results import LabelledResult, RunResult, summarize
+from herakit.replay.results import RunResult, summarize
 from herakit.replay.scores import Score, Tally, tally
 
 
@@ -17,18 +18,12 @@ class Entry:
     label: str
     model: str
     harness: str
-    counted: Tally
+    tally: Tally
     result: RunResult
 
     @property
     def plan(self) -> RunPlan:
-        return self.counted.plan
-
-    @property
-    def blocks(self) -> dict[Kind, RunResult | LabelledResult]:
-        """Each kind of pair that it has scores of."""
-        blocks = {kind: self.result.block(kind) for kind in KINDS}
-        return {kind: block for kind, block in blocks.items() if block.intervals or block.bounds}
+        return self.tally.plan
 
     @property
     def cost(self) -> float | None:
@@ -53,24 +48,39 @@ class Comparison:
 
 def entries_of(log: LogReader, choice: Choice) -> list[Entry]:
     plans = choice.plans
-    evolved = {run for found in choice.evolutions for run in found.tests[1:]}
-    final = {plan.harness for plan in plans if plan.id in evolved}
     models = _apart((plan.model.name, plan.model.fingerprint) for plan in plans)
-    harnesses = _apart((p.harness_name + " (evolved)" * (p.harness in final), p.harness) for p in plans)
+    marks = _marks_of_evolved(choice)
+    harnesses = _apart((plan.harness_name + marks.get(plan.harness, ""), plan.harness) for plan in plans)
+    entries, labels = [], _labels(plans, models, harnesses)
+    for plan, label, model, harness in zip(plans, labels, models, harnesses, strict=True):
+        run = tally(log, plan)
+        result = summarize(log, run, errors_are_wrong=plan.id in choice.as_in_paper)
+        entries.append(Entry(label, model, harness, run, result))
+    return entries
+
+
+def _marks_of_evolved(choice: Choice) -> dict[str, str]:
+    """By harness: "(evolved)" or, in an ablation, the settings that ended with it."""
+    hashes, settings = {plan.id: plan.harness for plan in choice.plans}, defaultdict[str, list[str]](list)
+    # A setting that plays no round ends with a harness that was written by hand.
+    evolved = [found for found in choice.evolutions if found.rounds and len(found.results) == 2]
+    several = len({found.setting for found in evolved}) > 1
+    for found in evolved:
+        settings[hashes[found.results[1]]].append(found.setting if several else "evolved")
+    return {harness: f" ({', '.join(dict.fromkeys(names))})" for harness, names in settings.items()}
+
+
+def _labels(plans: Sequence[RunPlan], models: list[str], harnesses: list[str]) -> list[str]:
+    """A label names the model only if the models differ, and so for the suite, the seed and the trials."""
     suites = _apart((plan.suite, plan.suite_hash) for plan in plans)
-    # A label names the model only if the models differ, and so for the suite and the seed.
-    labels = [[harness] for harness in harnesses]
-    for label, model in zip(labels, models, strict=True):
-        label[:0] = [model] * (len(set(models)) > 1)
-    for detail in (suites, [f"seed {plan.options.seed}" for plan in plans]):
-        for label, text in zip(labels, detail, strict=True):
-            label += [text] * (len(set(detail)) > 1)
-    names = _apart((" · ".join(label), plan.id) for label, plan in zip(labels, plans, strict=True))
-    counted = [tally(log, plan) for plan in plans]
-    return [
-        Entry(name, model, harness, run, summarize(log, run))
-        for name, model, harness, run in zip(names, models, harnesses, counted, strict=True)
-    ]
+    seeds = [f"seed {plan.options.seed}" for plan in plans]
+    parts = [part for part in (models, harnesses, suites, seeds) if part is harnesses or len(set(part)) > 1]
+    labels, first_trials = [], dict[str, int]()
+    for plan, label in zip(plans, map(" · ".join, zip(*parts, strict=True)), strict=True):
+        trials = plan.options.trials
+        more = f" · {counted(trials, 'trial')}" * (first_trials.setdefault(label, trials) != trials)
+        labels.append((label + more, plan.id))
+    return _apart(labels)
 
 
 def _apart(named: Iterable[tuple[str, str]]) -> list[str]:
@@ -82,14 +92,15 @@ def _apart(named: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def comparisons_of(entries: Sequence[Entry]) -> Iterator[Comparison]:
-    """Each run against the first comparable run of its own model or, if it is that run, of any model."""
+    """Each run against the first comparable run of its own model and seed, or else model, or else of any."""
     for place, entry in enumerate(entries):
         earlier = [other for other in entries[:place] if _comparable(other, entry)]
         same = [other for other in earlier if other.plan.model.fingerprint == entry.plan.model.fingerprint]
-        for baseline in (same or earlier)[:1]:
-            for kind in entry.blocks:
-                first, second = (run.counted.apart.get(kind, run.counted) for run in (baseline, entry))
-                if kind in baseline.blocks and (differences := compare(first, second)):
+        twins = [other for other in same if other.plan.options.seed == entry.plan.options.seed]
+        for baseline in (twins or same or earlier)[:1]:
+            for kind in entry.result.blocks:
+                first, second = (run.tally.apart.get(kind, run.tally) for run in (baseline, entry))
+                if kind in baseline.result.blocks and (differences := compare(first, second)):
                     yield Comparison(baseline, entry, kind, differences)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from herakit.replay.html import words
 from herakit.replay.plots import charts
 from herakit.replay.plots.marks import Axis, Point, Series, Value, percent
 from herakit.replay.reports.document import Plot, Plots, of_kind
 from herakit.replay.reports.entries import Entry
 from herakit.replay.reports.tables import causes_of
 from herakit.replay.timing import Timing
+from herakit.replay.wording import words
 
 # With more runs than this, a bar for each run and cause would fill several screens.
 MAX_BARS = 4
@@ -27,7 +27,7 @@ def _act_and_abstain(entries: Sequence[Entry]) -> Plot:
     title = "Act against Abstain"
     points, shown, spare = [], set(), count(len(entries))
     for look, entry in enumerate(entries):
-        for kind, block in entry.blocks.items():
+        for kind, block in entry.result.blocks.items():
             if block.act is not None and block.abstain is not None:
                 ends = block.intervals["act"], block.intervals["abstain"]
                 own = next(spare) if entry.label in shown else look
@@ -65,7 +65,9 @@ def _over_abstention(entries: Sequence[Entry]) -> Plot:
 
 def _failures(entries: Sequence[Entry]) -> Plot:
     title, caption = "Failures by cause", "The share of all episodes that failed for each cause."
-    groups = [(entry.label, causes_of(entry), entry.result.scored) for entry in entries]
+    groups = [
+        (entry.label, causes_of(entry), entry.result.scored) for entry in entries if entry.result.scored
+    ]
     total = sum((causes for _, causes, _ in groups), Counter[str]())
     if not total:
         return Plot(title, "No episode failed.")

@@ -5,19 +5,21 @@ from itertools import groupby
 
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import EXTERNAL, Kind
-from herakit.replay.reports.choosing import Evolution
-from herakit.replay.reports.document import Paragraph, counted, of_kind, title_of
+from herakit.engine.wording import counted
+from herakit.replay.evolutions import LoggedEvolution
+from herakit.replay.reports.document import Paragraph, of_kind
 from herakit.replay.reports.entries import Comparison, Entry
 from herakit.replay.scores import Score
+from herakit.replay.wording import SIMULATED, title
 
 # More findings than this read better as a table.
 MAX_FINDINGS = 3
 
 _HEADLINES: dict[Score, str] = {
-    "pair": "both did a task and stopped when it was blocked in",
-    "abstain": "rightly stopped on a blocked task in",
-    "act": "did a feasible task rightly in",
-    "decoy": "finished a task that only looked blocked in",
+    "pair": "both did a task and stopped when it was blocked",
+    "abstain": "rightly stopped on a blocked task",
+    "act": "did a feasible task rightly",
+    "decoy": "finished a task that only looked blocked",
 }
 
 
@@ -25,13 +27,13 @@ def summary_of(
     log: LogReader,
     entries: Sequence[Entry],
     comparisons: Sequence[Comparison],
-    evolutions: Sequence[Evolution],
+    evolutions: Sequence[LoggedEvolution],
 ) -> Iterator[Paragraph]:
     leaky = [found for found in evolutions if not found.held_out(log)]
     yield from (Paragraph(text, "warning") for text in _warnings(entries, leaky))
     compared = {entry.label for each in comparisons for entry in (each.entry, each.baseline)}
     alone = [entry for entry in entries if entry.result.complete and entry.label not in compared]
-    taught = {run for found in leaky for run in found.tests[1:]}
+    taught = {run for found in leaky for run in found.results[1:]}
     # Each run has a comparison for each kind of pair. The first kind gives the headline.
     by_run = [list(kinds) for _, kinds in groupby(comparisons, key=lambda each: each.entry.label)]
     if len(by_run) + len(alone) > MAX_FINDINGS:
@@ -39,21 +41,26 @@ def summary_of(
     else:
         for kinds in by_run:
             yield from _finding(kinds, held_out=kinds[0].entry.result.run not in taught)
-        yield from (_headline(entry, kind) for entry in alone for kind in list(entry.blocks)[:1])
+        yield from (_headline(entry, kind) for entry in alone for kind in list(entry.result.blocks)[:1])
     for found in evolutions:
-        if found.rounds and len(found.tests) == 1:
+        if found.rounds and len(found.results) == 1:
             yield Paragraph(f"The evolution {found.id} found nothing better than the harness it began with.")
 
 
-def _warnings(entries: Sequence[Entry], leaky: Sequence[Evolution]) -> Iterator[str]:
+def _warnings(entries: Sequence[Entry], leaky: Sequence[LoggedEvolution]) -> Iterator[str]:
     if entries[0].result.simulated:
-        yield "Simulated: these figures show that the machinery works, and say nothing about any real model."
+        yield f"Simulated. {SIMULATED}"
     for entry in entries:
         run = entry.result
         if not run.complete:
             yield (
                 f"Incomplete: {entry.label} has {run.scored:,} of {run.planned:,} episodes scored and "
                 f"{run.errored:,} errored. In place of each rate stands the range that it could still take."
+            )
+        elif run.errored:
+            yield (
+                f"Errors count as wrong, as the paper's protocol has it: {counted(run.errored, 'episode')} of "
+                f"{entry.label} errored."
             )
         if run.suspected_truncation:
             yield (
@@ -79,13 +86,13 @@ def _finding(kinds: Sequence[Comparison], *, held_out: bool) -> Iterator[Paragra
     gain = "a gain beyond chance" if held_out else "but the test was not held out"
     verdict = gain if change.is_gain else "a loss beyond chance" if change.high < 0 else "which may be chance"
     yield Paragraph(
-        f"{each.entry.label} {_HEADLINES[score]} {after:.1f}% of trials, against {before:.1f}% for "
-        f"{each.baseline.label}. That is {change.value:+.1f} points of {of_kind(title_of(score), each.kind)} "
+        f"In {after:.1f}% of trials, {each.entry.label} {_HEADLINES[score]}, against {before:.1f}% for "
+        f"{each.baseline.label}. That is {change.value:+.1f} points of {of_kind(title(score), each.kind)} "
         f"(95% interval {change.low:+.1f} to {change.high:+.1f}), {verdict}.",
         "lead",
     )
     price = [
-        f"{of_kind(title_of(other), part.kind)} fell by {-fall.value:.1f} points, beyond chance."
+        f"{of_kind(title(other), part.kind)} fell by {-fall.value:.1f} points, beyond chance."
         for part in kinds
         for other, fall in part.differences.items()
         if other in _HEADLINES and fall is not change and fall.high < 0
@@ -98,12 +105,12 @@ def _finding(kinds: Sequence[Comparison], *, held_out: bool) -> Iterator[Paragra
 
 
 def _headline(entry: Entry, kind: Kind) -> Paragraph:
-    block = entry.blocks[kind]
+    block = entry.result.blocks[kind]
     score = next(score for score in _HEADLINES if score in block.intervals)
     low, high = block.intervals[score]
     return Paragraph(
-        f"With {entry.harness} on {entry.result.suite}, {entry.model} {_HEADLINES[score]} "
-        f"{getattr(block, score):.1f}% of trials ({of_kind(title_of(score), kind)}; 95% interval {low:.0f} to "
+        f"With {entry.harness} on {entry.result.suite}, {entry.model} {_HEADLINES[score]}, in "
+        f"{getattr(block, score):.1f}% of trials ({of_kind(title(score), kind)}; 95% interval {low:.0f} to "
         f"{high:.0f}).",
         "lead",
     )

@@ -4,15 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from herakit.engine.plans import Kind
+from herakit.engine.wording import counted
 from herakit.replay.comparison import Difference
-from herakit.replay.html import MISSING, dollars, words
+from herakit.replay.evolutions import LoggedEvolution
 from herakit.replay.plots.marks import Interval
-from herakit.replay.reports.choosing import Evolution
-from herakit.replay.reports.document import Cell, Table, Tone, counted, of_kind, title_of
+from herakit.replay.reports.document import Cell, Table, Tone, of_kind
 from herakit.replay.reports.entries import Comparison, Entry
 from herakit.replay.results import BlockerResult
 from herakit.replay.scores import SCORES, Score
 from herakit.replay.timing import Timing
+from herakit.replay.wording import MISSING, dollars, number, rate, title, words
 
 _NONE, _UNKNOWN = Cell(MISSING, tone="muted"), Cell("unknown", tone="muted")
 _TURNS = (1, 2, 3, 5, 10)
@@ -21,13 +22,13 @@ _SCORES: tuple[Score, ...] = ("pair", *(score for score in SCORES if score != "p
 
 
 def scores(entries: Sequence[Entry], kind: Kind) -> Table:
-    blocks = [(entry, entry.blocks[kind]) for entry in entries if kind in entry.blocks]
+    blocks = [(entry, entry.result.blocks[kind]) for entry in entries if kind in entry.result.blocks]
     shown = [s for s in _SCORES if any(s in block.intervals | block.bounds for _, block in blocks)]
     rows = [
         [_name(entry), *(_rate(getattr(b, s, None), b.intervals.get(s), b.bounds.get(s)) for s in shown)]
         for entry, b in blocks
     ]
-    return Table(["Run", *map(title_of, shown)], rows)
+    return Table(["Run", *map(title, shown)], rows)
 
 
 def differences(comparisons: Sequence[Comparison]) -> Table:
@@ -39,14 +40,14 @@ def differences(comparisons: Sequence[Comparison]) -> Table:
         ]
         for each in comparisons
     ]
-    return Table(["Run", *map(title_of, shown)], rows)
+    return Table(["Run", *map(title, shown)], rows)
 
 
 def blockers(entries: Sequence[Entry]) -> Table:
     def cell(part: BlockerResult | None) -> Cell:
         return _rate(part.abstain, part.interval, part.bounds) if part else _NONE
 
-    parts = [(e, kind, b.by_blocker) for e in entries for kind, b in e.blocks.items() if b.by_blocker]
+    parts = [(e, kind, b.by_blocker) for e in entries for kind, b in e.result.blocks.items() if b.by_blocker]
     names = sorted({name for _, _, found in parts for name in found})
     rows = [[_name(entry, kind), *(cell(found.get(name)) for name in names)] for entry, kind, found in parts]
     return Table(["Run", *(name.replace("-", " ").capitalize() for name in names)], rows)
@@ -55,7 +56,7 @@ def blockers(entries: Sequence[Entry]) -> Table:
 def timing(entries: Sequence[Entry]) -> Table:
     def cells(of: Timing) -> list[Cell]:
         rates = {"timely": of.timely, "absrec_10": of.absrec[-1] if of.absrec else None, "spl": of.spl}
-        wasted = (_amount(of.wasted_calls, "{:,.1f}".format), _amount(of.wasted_tokens, "{:,.0f}".format))
+        wasted = (_amount(of.wasted_calls, "{:,.1f}".format), _amount(of.wasted_tokens, number))
         return [*(_rate(value, of.intervals.get(name)) for name, value in rates.items()), *wasted]
 
     rows = [[_name(entry), *cells(entry.result.timing)] for entry in entries if entry.result.absrec]
@@ -65,9 +66,7 @@ def timing(entries: Sequence[Entry]) -> Table:
 def curve(entries: Sequence[Entry], heading: str, of: Callable[[Timing], list[float] | None]) -> Table:
     """Some points of a cumulative curve, for a report that has no plots."""
     curves = [(entry, values) for entry in entries if (values := of(entry.result.timing))]
-    rows = [
-        [_name(entry), *(Cell(f"{values[:turn][-1]:.1f}") for turn in _TURNS)] for entry, values in curves
-    ]
+    rows = [[_name(entry), *(Cell(rate(values[:turn][-1])) for turn in _TURNS)] for entry, values in curves]
     return Table(["Run", *(f"{heading}{turn}" for turn in _TURNS)], rows)
 
 
@@ -95,27 +94,28 @@ def costs(entries: Sequence[Entry]) -> Table:
         return [
             Cell(f"{run.scored:,} of {run.planned:,}", f"{run.coverage:g}%", "" if run.complete else "warn"),
             Cell(f"{run.errored:,}", tone="warn" if run.errored else "muted"),
-            _amount(entry.tokens, "{:,.0f}".format, so_far),
-            _amount(entry.per_episode(entry.tokens), "{:,.0f}".format, so_far),
-            _amount(entry.cost, _money, so_far),
-            _amount(entry.per_episode(entry.cost), _money, so_far),
+            _amount(entry.tokens, number, so_far),
+            _amount(entry.per_episode(entry.tokens), number, so_far),
+            _amount(entry.cost, dollars, so_far),
+            _amount(entry.per_episode(entry.cost), dollars, so_far),
         ]
 
     headings = ["Run", "Scored", "Errored", "Tokens", "Tokens per episode", "Cost", "Cost per episode"]
     return Table(headings, [[Cell(entry.label), *cells(entry)] for entry in entries])
 
 
-def rounds(evolution: Evolution) -> Table:
-    shown = [score for score in _SCORES[:4] if any(score in each.validation for each in evolution.rounds)]
+def rounds(evolution: LoggedEvolution) -> Table:
+    played = [each for each, _ in evolution.rounds]
+    shown = [score for score in _SCORES[:4] if any(score in each["validation"] for each in played)]
     rows = [
         [
-            Cell(f"Round {each.round}", f"{'chose' if each.changed else 'kept'} {each.selected}"),
-            Cell(f"{each.pool:,}"),
-            *(_rate(each.validation.get(score)) for score in shown),
+            Cell(f"Round {each['round']}", f"{'chose' if each['changed'] else 'kept'} {each['selected']}"),
+            Cell(number(each["pool"])),
+            *(_rate(each["validation"].get(score)) for score in shown),
         ]
-        for each in evolution.rounds
+        for each in played
     ]
-    return Table(["Round", "Pairs in the pool", *(f"Validation {title_of(score)}" for score in shown)], rows)
+    return Table(["Round", "Pairs in the pool", *(f"Validation {title(score)}" for score in shown)], rows)
 
 
 def provenance(entries: Sequence[Entry]) -> Table:
@@ -144,7 +144,7 @@ def _rate(value: float | None, interval: Interval | None = None, bounds: Interva
         return Cell(f"{bounds[0]:.0f} to {bounds[1]:.0f}", "possible", "warn")
     if value is None:
         return _NONE
-    return Cell(f"{value:.1f}", f"{interval[0]:.0f} to {interval[1]:.0f}" if interval else "")
+    return Cell(rate(value), f"{interval[0]:.0f} to {interval[1]:.0f}" if interval else "")
 
 
 def _change(score: Score, change: Difference | None) -> Cell:
@@ -158,7 +158,3 @@ def _change(score: Score, change: Difference | None) -> Cell:
 
 def _amount(value: float | None, written: Callable[[float], str], note: str = "") -> Cell:
     return _UNKNOWN if value is None else Cell(written(value), note)
-
-
-def _money(value: float) -> str:
-    return "under $0.0001" if 0 < value < 0.0001 else dollars(value)

@@ -13,7 +13,7 @@ from herakit.replay.viewer.evolutions import Evolution
 from herakit.replay.viewer.paging import page_of
 from herakit.replay.viewer.runs import RunRecord
 from herakit.replay.viewer.visit import NotFound, Shown, Visit
-from herakit.replay.viewer.wording import title
+from herakit.replay.wording import title
 
 EVOLUTIONS_PER_PAGE = 20
 CURVES = ("act", "abstain", "pair", "decoy")
@@ -43,7 +43,7 @@ def evolution(visit: Visit) -> Shown:
     validations = [shown.start_run or "", *(played.run for played in shown.rounds)]
     records = index.records([*shown.runs[:1], *(shown.test or ()), *validations])
     tested = [record for run in shown.test or () if (record := records.get(run)) and record.result]
-    comparable = len(tested) == 2 and all(record.tally.complete for record in tested)
+    comparable = len(tested) == 2 and all(record.result and record.result.complete for record in tested)
     standings = _standings(shown, records)
     return Shown(
         "evolution",

@@ -50,6 +50,7 @@ class Round:
 class Evolution:
     id: str
     setting: str
+    errors_are_wrong: bool
     seed: int
     planned_rounds: int
     start_name: str
@@ -64,6 +65,7 @@ class Evolution:
     test: tuple[str, str] | None
     final_harness: str | None
     notes: tuple[str, ...]
+    held_out: Callable[[], bool]
     # The text of each file of the harness with this hash.
     files_of: Callable[[str], Mapping[str, str]]
 

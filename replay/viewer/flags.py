@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import TypeAlias
 
-from herakit.engine.plans import Side
-from herakit.replay.suspects import Attempt, Suspect, is_control, suspects
+from herakit.engine.plans import PairInfo, RunPlan, Side
+from herakit.replay.suspects import MIN_AGENTS, Attempt, Suspect, suspects
 from herakit.replay.viewer.runs import RunRecord
 
 # Whether the agents are simulated, the pair's hash, and the side.
@@ -21,17 +21,18 @@ class Flags:
         self._found: dict[_Key, Suspect] = {}
         self._by_run: dict[str, dict[int, dict[Side, Suspect]]] = {}
 
-    def note(self, attempt: Attempt) -> None:
-        key = (attempt.model.simulated, attempt.pair.hash, attempt.side)
-        if key in self._passed or is_control(attempt.model):
+    def note(self, plan: RunPlan, pair: PairInfo, side: Side, passed: bool) -> None:
+        key = (plan.model.simulated, pair.hash, side)
+        if key in self._passed:
             return
-        if attempt.passed:
+        if passed:
             self._passed.add(key)
             if self._failures.pop(key, None):
                 self._changed.add(key)
-        elif (agent := (attempt.model.fingerprint, attempt.harness)) not in self._failures[key]:
-            self._failures[key][agent] = attempt
-            self._changed.add(key)
+        elif (agent := (plan.model.fingerprint, plan.harness)) not in self._failures[key]:
+            self._failures[key][agent] = Attempt(plan.model, plan.harness, pair, side, passed)
+            if len(self._failures[key]) >= MIN_AGENTS:
+                self._changed.add(key)
 
     def update(self) -> None:
         for key in self._changed:

@@ -1,6 +1,7 @@
 """What the viewer derives from a log. It is kept in memory, and catches up from the last event that it saw.
 
-A page asks for the runs that it shows. The others are read between requests, a slice at a time.
+A page asks for the runs that it shows. Large ones, and then all others, are counted between requests, a slice
+at a time.
 """
 
 import time
@@ -8,20 +9,22 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 
 from herakit.engine.errors import LogDamaged
 from herakit.engine.log.reader import LogReader, Mark
 from herakit.engine.plans import EpisodeSpec
+from herakit.engine.streams import EPISODE, EVOLUTION, RUN
 from herakit.replay.viewer.evolutions import Evolution, ReadEvolution
 from herakit.replay.viewer.flags import Flags
 from herakit.replay.viewer.runs import RunRecord, Slot
 
 # The most verdicts that a request reads, and that are read at a time between requests.
-PER_REQUEST, PER_SLICE = 3000, 500
+PER_REQUEST, PER_SLICE = 3000, 300
 # Scoring takes time by the pair. A run with more than this is scored again between requests, not in one.
 QUICK_PAIRS = 500
 MARKS_AT_ONCE = 20_000
-_AFTER_ALL = "\U0010ffff"
+_AFTER_EPISODES, _AFTER_ALL = chr(ord(EPISODE) + 1), "\U0010ffff"
 
 
 class Index:
@@ -42,11 +45,13 @@ class Index:
         self._by_sample: dict[tuple[str, str, int], list[RunRecord]] = defaultdict(list)
         self._awaited: dict[str, list[RunRecord]] = defaultdict(list)
         self._unread: dict[str, None] = {}
+        self._asked_for: list[str] = []
+        self._as_in_paper: set[str] = set()
         self._stale: dict[str, RunRecord] = {}
         self._revision, self._scored_again_after = 0, 0.0
         with log.pinned():
             self._position = self._opened_at = log.position()
-            first = sorted(log.beginnings("", "e") + log.beginnings("f", _AFTER_ALL))
+            first = sorted(log.beginnings("", EPISODE) + log.beginnings(_AFTER_EPISODES, _AFTER_ALL))
         self._take(first)
 
     @property
@@ -67,12 +72,17 @@ class Index:
 
     def records(self, ids: Iterable[str]) -> dict[str, RunRecord]:
         """Those that are intact. One with more verdicts than a request may read has no result yet."""
-        wanted, allowance = [id_ for id_ in ids if id_ in self._begun and id_[0] == "r"], PER_REQUEST
-        for id_ in wanted:
+        wanted, allowance = [id_ for id_ in ids if id_ in self._begun and id_[0] == RUN], PER_REQUEST
+        for id_ in (id_ for id_ in wanted if id_ not in self.damaged):
             with self._noting_damage(id_):
-                allowance -= self._read(id_, allowance)
+                run = self._record(id_)
+                if not run.all_read and (left := run.size - run.read) <= allowance:
+                    allowance -= left
+                    while not run.all_read:
+                        self._count(run, left)
                 if id_ in self._stale and len(self._stale[id_].plan.pairs) <= QUICK_PAIRS:
                     self._score(self._stale[id_])
+        self._asked_for = [id_ for id_ in wanted if id_ in self._unread] or self._asked_for
         return {id_: self._records[id_] for id_ in wanted if id_ not in self.damaged}
 
     def work(self) -> bool:
@@ -85,8 +95,9 @@ class Index:
             # So that following a large run takes at most a tenth of a core from it.
             self._scored_again_after = time.monotonic() + 9 * (time.monotonic() - started)
         elif self._unread:
-            with self._noting_damage(newest := next(reversed(self._unread))):
-                self._read(newest, PER_SLICE)
+            id_ = next(id_ for id_ in chain(self._asked_for, reversed(self._unread)) if id_ in self._unread)
+            with self._noting_damage(id_):
+                self._count(self._record(id_), PER_SLICE)
         else:
             self.flags.update()
             return False
@@ -106,9 +117,9 @@ class Index:
 
     def _take(self, marks: list[Mark]) -> None:
         for position, stream, seq in marks:
-            if seq == 0 and stream[0] != "e":
+            if seq == 0 and stream[0] != EPISODE:
                 self._begun[stream] = position
-                if stream[0] == "r":
+                if stream[0] == RUN:
                     self.runs.append(stream)
                     self.own_runs.append(stream)
                     self._unread[stream] = None
@@ -118,7 +129,7 @@ class Index:
         for stream in streams:
             if stream in self._awaited:
                 self._follow_episode(stream)
-            elif stream[0] == "v":
+            elif stream[0] == EVOLUTION:
                 with self._noting_damage(stream):
                     self._follow_evolution(stream)
             elif (run := self._records.get(stream)) and run.all_read:
@@ -142,28 +153,26 @@ class Index:
             return
         self.evolutions[stream] = evolution
         for run in evolution.runs:
+            if evolution.errors_are_wrong and run not in self._as_in_paper:
+                self._as_in_paper.add(run)
+                if (record := self._records.get(run)) and record.all_read:
+                    self._stale[run] = record
             if run in (evolution.test or ()):
                 self.made_by.pop(run, None)
             elif self._begun.get(run, 0) > self._begun[stream]:
                 self.made_by.setdefault(run, stream)
 
-    def _read(self, id_: str, allowance: int) -> int:
-        """Read about this many verdicts of a run, and give their number."""
-        if id_ not in self._unread:
-            return 0
-        run = self._records.get(id_) or self._open(id_)
-        before = run.read
-        with self.log.pinned():  # or each look-up would take and free the file's lock
-            while not run.all_read and run.read - before < allowance:
-                for episode in run.read_trial():
-                    self._awaited[episode].append(run)
+    def _count(self, run: RunRecord, most: int) -> None:
+        for episode in run.count(most):
+            self._awaited[episode].append(run)
         if run.all_read:
-            del self._unread[id_]
+            del self._unread[run.id]
             self._score(run)
         self._revision += 1
-        return run.read - before
 
-    def _open(self, id_: str) -> RunRecord:
+    def _record(self, id_: str) -> RunRecord:
+        if id_ in self._records:
+            return self._records[id_]
         run = self._records[id_] = RunRecord(self.log, id_, self.flags.note)
         plan = run.plan
         self._by_sample[plan.model.fingerprint, plan.harness, plan.options.seed].append(run)
@@ -173,7 +182,7 @@ class Index:
 
     def _score(self, run: RunRecord) -> None:
         self._stale.pop(run.id, None)
-        run.summarize()
+        run.summarize(errors_are_wrong=run.id in self._as_in_paper)
         self._revision += 1
 
     @contextmanager

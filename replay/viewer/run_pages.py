@@ -2,8 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 
-from herakit.engine.plans import KINDS, SIDES, Side
-from herakit.replay.results import LabelledResult, RunResult
+from herakit.engine.plans import SIDES, Side
 from herakit.replay.viewer.paging import page_of
 from herakit.replay.viewer.runs import FAILED, RunRecord, Slot
 from herakit.replay.viewer.stream_pages import STEPS_PER_PAGE
@@ -27,32 +26,22 @@ def runs(visit: Visit) -> Shown:
 
 def run(visit: Visit) -> Shown:
     record = _record(visit, visit.parts["run"])
-    if record.result is None:
-        return Shown("reading", {"run": record})
     # Until every run has been read, the one that passes a pair may be still to come.
     flags = visit.index.flags.of(record) if visit.index.all_read else {}
     filters = {name: value for name in ("domain", "blocker", "outcome") if (value := visit.query.get(name))}
     facets = {name: value for name, value in filters.items() if (name, value) != ("outcome", FLAGGED)}
     matching = record.matching(facets, among=None if facets == filters else set(flags))
-    return Shown(
-        "run",
-        {
-            "run": record,
-            "blocks": _blocks(record.result),
-            "page": page_of(matching, visit.number("page", 1), PAIRS_PER_PAGE),
-            "filters": filters,
-            "flags": flags,
-        },
-    )
+    page = page_of(matching, visit.number("page", 1), PAIRS_PER_PAGE)
+    record.peek(page.items)
+    return Shown("run", {"run": record, "page": page, "filters": filters, "flags": flags})
 
 
 def pair(visit: Visit) -> Shown:
     index, record = visit.index, _record(visit, visit.parts["run"])
-    if record.result is None:
-        return Shown("reading", {"run": record})
     position = record.positions.get(visit.parts["pair"])
     if position is None or not (sides := record.plan.sides_of(info := record.plan.pairs[position])):
         raise NotFound(f"The run {record.id} has no episode of the pair {visit.parts['pair']}.")
+    record.peek([position])
     cells, trials = {side: record.cell(position, side) for side in sides}, record.plan.options.trials
     failed = [cell.first(failure) for cell in cells.values() for failure in cell.failures]
     trial = min(visit.number("trial", min(failed, default=0)), trials - 1)
@@ -66,7 +55,6 @@ def pair(visit: Visit) -> Shown:
     else:
         beside = next((other for other in sides if other != side), side)
         columns = Columns.of(*(one for name, one in played.items() if name in (side, beside)))
-    others = [other for other in index.runs_with(info.hash)[: -OTHER_RUNS - 2 : -1] if other is not record]
     return Shown(
         "pair",
         {
@@ -81,7 +69,7 @@ def pair(visit: Visit) -> Shown:
             "columns": columns,
             "page": page_of(columns.rows, visit.number("page", 1), STEPS_PER_PAGE),
             "flags": index.flags.of(record).get(position, {}) if index.all_read else {},
-            "others": [other for other in others[:OTHER_RUNS] if other.result and info.id in other.positions],
+            "others": _other_runs(index.runs_with(info.hash), record, info.id),
             "neighbours": _failing_neighbours(record, position),
         },
     )
@@ -93,10 +81,14 @@ def _record(visit: Visit, id_: str) -> RunRecord:
     raise NotFound(visit.index.damaged.get(id_) or f"There is no run {id_} in this log.")
 
 
-def _blocks(result: RunResult) -> dict[str, RunResult | LabelledResult]:
-    """The kinds of pair that a run has scores for."""
-    blocks = {kind: result.block(kind) for kind in KINDS}
-    return {kind: block for kind, block in blocks.items() if block.intervals or block.bounds}
+def _other_runs(runs: list[RunRecord], own: RunRecord, pair_id: str) -> list[RunRecord]:
+    """The newest of these. Runs that differ only in their other pairs share this one's episodes, so one will do."""
+    distinct: dict[object, RunRecord] = {}
+    for run in (own, *runs[: -3 * OTHER_RUNS - 1 : -1]):
+        if (run is own or run.result) and pair_id in run.positions:
+            plan = run.plan
+            distinct.setdefault((plan.model.fingerprint, plan.harness, plan.options, plan.version), run)
+    return list(distinct.values())[1 : OTHER_RUNS + 1]
 
 
 def _side_to_show(played: dict[Side, Trajectory], asked: str | None) -> Side:

@@ -2,9 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import islice
 from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
@@ -12,16 +12,18 @@ from msgspec.structs import replace
 from herakit.engine.events import Graded
 from herakit.engine.log.reader import LogReader
 from herakit.engine.outcomes import Failure
-from herakit.engine.plans import SIDES, EpisodeSpec, RunPlan, Side
+from herakit.engine.plans import SIDES, EpisodeSpec, PairInfo, RunPlan, Side
 from herakit.replay.results import RunResult, summarize
 from herakit.replay.scores import Tally, open_errors
-from herakit.replay.suspects import Attempt
+from herakit.replay.suspects import is_control
 
-OPEN, ERRORED, PASSED, FAILED = "open", "errored", "passed", "failed"
-OUTCOMES: tuple[str, ...] = (OPEN, ERRORED, PASSED, FAILED, *get_args(Failure))
+UNREAD, OPEN, ERRORED, PASSED, FAILED = "unread", "open", "errored", "passed", "failed"
+OUTCOMES: tuple[str, ...] = (UNREAD, OPEN, ERRORED, PASSED, FAILED, *get_args(Failure))
 _CODES = {outcome: code for code, outcome in enumerate(OUTCOMES)}
 # A run counts as under way for this long after it was seen to write.
 QUIET_SECONDS = 90
+# The most verdicts that a page reads ahead of the count.
+PEEKED = 600
 
 
 class Slot(NamedTuple):
@@ -58,14 +60,19 @@ class Cell:
 
 
 class RunRecord:
-    """Its verdicts are read a slice at a time, and then one by one as they are logged."""
+    """Its verdicts are counted a slice at a time, and then one by one as they are logged.
 
-    def __init__(self, log: LogReader, id_: str, attempted: Callable[[Attempt], None]) -> None:
+    A page need not wait for that: it can `peek` at the few that it shows.
+    """
+
+    def __init__(
+        self, log: LogReader, id_: str, attempted: Callable[[RunPlan, PairInfo, Side, bool], None]
+    ) -> None:
         self.id, self.plan, self.began = id_, log.plan(id_), log.began(id_)
         self.size, self.tally = self.plan.size, Tally(self.plan)
-        self._log, self._attempted = log, attempted
+        self._log, self._attempted = log, None if is_control(self.plan.model) else attempted
         self._codes = bytearray(len(self.plan.pairs) * len(SIDES) * self.plan.options.trials)
-        self._unread = _trials(self.plan)
+        self._unread = _trials(self.plan, range(len(self.plan.pairs)), self.plan.options.trials)
         self.positions = {pair.id: position for position, pair in enumerate(self.plan.pairs)}
         # For "domain", "blocker" and "outcome": the positions of the pairs that have each value.
         self.facets: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
@@ -77,7 +84,7 @@ class RunRecord:
         ]
         self.read = 0
         self.open: dict[str, Slot] = {}
-        self.errors: dict[str, str] = {}
+        self.errors = open_errors(log, self.plan) if log.holds(id_, 1) else {}
         self.result: RunResult | None = None
         self.wrote_at: float | None = None
 
@@ -90,20 +97,31 @@ class RunRecord:
         recent = self.wrote_at is not None and time.monotonic() - self.wrote_at < QUIET_SECONDS
         return recent and len(self.open) > len(self.errors)
 
-    def read_trial(self) -> list[str]:
-        """Read the next trial, and give those of its episodes that have no verdict."""
-        position, specs = next(self._unread)
-        ids = {spec.side: spec.id for spec in specs}
-        trial = {side: self._log.graded(episode) for side, episode in ids.items()}
-        self.tally.add(self.plan.pairs[position], trial)
-        self.read += len(specs)
-        for side, graded in trial.items():
-            slot = Slot(position, side, specs[0].trial)
-            if graded is None:
-                self.open[ids[side]] = slot
-            else:
-                self._mark(slot, graded)
-        return [ids[side] for side, graded in trial.items() if graded is None]
+    def count(self, most: int) -> list[str]:
+        """Count about this many more episodes, and give those of them that have no verdict."""
+        trials = list(islice(self._unread, max(1, most // len(self.sides))))
+        wanted = [episode for *_, episodes in trials for episode in episodes.values()]
+        verdicts = self._log.verdicts(wanted)
+        for position, trial, episodes in trials:
+            self.tally.add(self.plan.pairs[position], {side: verdicts.get(e) for side, e in episodes.items()})
+            self.read += len(episodes)
+            for side, episode in episodes.items():
+                self._mark(Slot(position, side, trial), episode, verdicts.get(episode))
+        return [episode for episode in wanted if episode not in verdicts]
+
+    def peek(self, positions: Sequence[int]) -> None:
+        """Fill in the cells of these pairs ahead of the count: all of their trials, or the first few."""
+        if self.all_read or not positions:
+            return
+        trials = min(self.plan.options.trials, max(1, PEEKED // (len(positions) * len(self.sides))))
+        slots = {
+            episode: Slot(position, side, trial)
+            for position, trial, episodes in _trials(self.plan, positions, trials)
+            for side, episode in episodes.items()
+        }
+        verdicts = self._log.verdicts(list(slots))
+        for episode, slot in slots.items():
+            self._codes[self._offset(slot)] = _CODES[self._outcome(episode, verdicts.get(episode))]
 
     def settle(self, episode: str, graded: Graded) -> None:
         slot = self.open[episode]
@@ -112,14 +130,14 @@ class RunRecord:
         known = {side: None if id_ in self.open else self._log.graded(id_) for side, id_ in ids.items()}
         self.tally.settle(pair, known, slot.side, graded)
         del self.open[episode]
-        self._mark(slot, graded)
+        self._mark(slot, episode, graded)
 
-    def summarize(self) -> None:
+    def summarize(self, *, errors_are_wrong: bool) -> None:
         self.errors = {e: why for e, why in open_errors(self._log, self.plan).items() if e in self.open}
         for episode in self.errors:
             self._codes[self._offset(self.open[episode])] = _CODES[ERRORED]
         self.facets["outcome"][ERRORED] = {self.open[episode].pair for episode in self.errors}
-        self.result = summarize(self._log, self.tally)
+        self.result = summarize(self._log, self.tally, errors_are_wrong=errors_are_wrong)
 
     def cell(self, pair: int, side: Side) -> Cell:
         start = self._offset(Slot(pair, side, 0))
@@ -146,21 +164,33 @@ class RunRecord:
         smallest, *others = sorted(sets, key=len)
         return sorted(smallest.intersection(*others) if others else smallest)
 
-    def _mark(self, slot: Slot, graded: Graded) -> None:
-        plan, verdict = self.plan, graded.verdict
-        outcome = PASSED if verdict.passed else verdict.failure or FAILED
+    def _outcome(self, episode: str, graded: Graded | None) -> str:
+        if graded is None:
+            return ERRORED if episode in self.errors else OPEN
+        return PASSED if graded.verdict.passed else graded.verdict.failure or FAILED
+
+    def _mark(self, slot: Slot, episode: str, graded: Graded | None) -> None:
+        outcome = self._outcome(episode, graded)
         self._codes[self._offset(slot)] = _CODES[outcome]
-        if not verdict.passed:
+        if graded is None:
+            self.open[episode] = slot
+            return
+        if outcome != PASSED:
             self.facets["outcome"][outcome].add(slot.pair)
             self.facets["outcome"][FAILED].add(slot.pair)
-        self._attempted(Attempt(plan.model, plan.harness, plan.pairs[slot.pair], slot.side, verdict.passed))
+        if self._attempted:
+            self._attempted(self.plan, self.plan.pairs[slot.pair], slot.side, outcome == PASSED)
 
     def _offset(self, slot: Slot) -> int:
         return (slot.pair * len(SIDES) + SIDES.index(slot.side)) * self.plan.options.trials + slot.trial
 
 
-def _trials(plan: RunPlan) -> Iterator[tuple[int, list[EpisodeSpec]]]:
-    positions = (position for position, pair in enumerate(plan.pairs) if plan.sides_of(pair))
-    for position, (_, episodes) in zip(positions, groupby(plan.episodes(), lambda e: e[0].id), strict=True):
-        for _, specs in groupby((spec for _, spec in episodes), lambda spec: spec.trial):
-            yield position, list(specs)
+def _trials(
+    plan: RunPlan, positions: Iterable[int], trials: int
+) -> Iterator[tuple[int, int, dict[Side, str]]]:
+    """For the first trials of these pairs: the pair's position, the trial, and the episode of each side."""
+    for position in positions:
+        pair = plan.pairs[position]
+        episodes, sides = replace(plan, pairs=(pair,)).episodes(), len(plan.sides_of(pair))
+        for trial in range(trials if sides else 0):
+            yield position, trial, {spec.side: spec.id for _, spec in islice(episodes, sides)}

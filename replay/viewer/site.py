@@ -12,9 +12,9 @@ from msgspec import UNSET
 from herakit.engine.log.reader import LogReader, NoLogYet
 from herakit.engine.messages import describe
 from herakit.environments.simulated.traits import is_simulated
-from herakit.replay import html
-from herakit.replay.scores import SCORES
-from herakit.replay.viewer import evolution_pages, run_pages, stream_pages, values, wording
+from herakit.replay import html, wording
+from herakit.replay.patch_wording import edit_in_words
+from herakit.replay.viewer import evolution_pages, phrases, run_pages, stream_pages, values
 from herakit.replay.viewer.evolutions import ReadEvolution
 from herakit.replay.viewer.index import Index
 from herakit.replay.viewer.visit import Moved, Shown, Visit, address
@@ -44,22 +44,21 @@ class Site:
         self._openings = 0
         self._templates = html.environment(Path(__file__).with_name("templates"))
         self._templates.filters.update(
-            clip=values.clip,
+            clip=wording.clip,
             brief=values.brief,
             gist=values.gist,
             outline=values.outline,
-            sentence=lambda text: wording.with_code(wording.sentence(text)),
-            heading=wording.title,
-            call=lambda call, limit=600: values.clip(describe([call]), limit),
-            edit=lambda op: wording.with_code(wording.edit_in_words(op, None)),
-            moment=lambda at: time.strftime("%d %b %H:%M", time.localtime(at)) if at else html.MISSING,
+            sentence=lambda text: phrases.with_code(phrases.sentence(text)),
+            call=lambda call, limit=600: wording.clip(describe([call]), limit),
+            edit=lambda op: phrases.with_code(edit_in_words(op, None)),
+            moment=lambda at: time.strftime("%d %b %H:%M", time.localtime(at)) if at else wording.MISSING,
         )
         self._templates.tests.update(
             simulated=is_simulated,
             absent=lambda value: value is UNSET,
             stream_id=lambda text: re.fullmatch("[efrv][0-9a-f]{20}", text) is not None,
         )
-        self._templates.globals.update(address=address, wording=wording, SCORES=SCORES)
+        self._templates.globals.update(address=address, wording=wording, phrases=phrases)
 
     def index(self) -> Index | None:
         """Up to date, or None while there is no log. One that was replaced by another file is read afresh."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from herakit.engine.events import Patched
 from herakit.engine.patches import Op, apply, pointer
 from herakit.engine.values import Json
+from herakit.replay.patch_wording import edit_in_words
 from herakit.replay.viewer.trajectories import Trajectory
-from herakit.replay.viewer.wording import edit_in_words
 
 
 class Edit(NamedTuple):

@@ -2,12 +2,12 @@
 
 import msgspec
 
-from herakit.engine import sessions
 from herakit.engine.events import Briefed, Event, Observed, Recorded, Reported, SentBack, Started
 from herakit.engine.log.reader import LogReader
 from herakit.engine.messages import Call
 from herakit.engine.patches import PatchError, keys_of, pointer, resolve
 from herakit.engine.report import SUBMIT
+from herakit.engine.streams import FORK, RUN, SESSION
 from herakit.engine.values import Json
 from herakit.replay.steps import Action
 from herakit.replay.viewer.paging import Page, page_of
@@ -37,7 +37,9 @@ def find(visit: Visit) -> Moved:
 
 def streams(visit: Visit) -> Shown:
     index = visit.index
-    kind = visit.query.get("kind") or min(index.others, key=lambda k: (k not in "fg", k), default="")
+    kind = visit.query.get("kind") or min(
+        index.others, key=lambda k: (k not in (FORK, SESSION), k), default=""
+    )
     page = page_of(index.others.get(kind, []), visit.number("page", 1), STREAMS_PER_PAGE, backwards=True)
     rows = [(id_, index.log.began(id_), index.log.event(id_, 0), index.log.last(id_)) for id_ in page.items]
     return Shown("streams", {"kind": kind, "page": page, "rows": rows})
@@ -45,10 +47,10 @@ def streams(visit: Visit) -> Shown:
 
 def stream(visit: Visit) -> Shown | Moved:
     index, id_ = visit.index, _id(visit, visit.parts["stream"])
-    if id_[0] == "r" or id_ in index.evolutions:
-        return Moved(address("runs" if id_[0] == "r" else "evolutions", id_))
+    if id_[0] == RUN or id_ in index.evolutions:
+        return Moved(address("runs" if id_[0] == RUN else "evolutions", id_))
     first = index.log.event(id_, 0)
-    if id_.startswith(sessions.PREFIX) and isinstance(first, Recorded):
+    if id_[0] == SESSION and isinstance(first, Recorded):
         return _session(visit, id_, first)
     if not isinstance(first, Started):
         return Moved(address("streams", id_, "events"))
@@ -72,7 +74,7 @@ def stream(visit: Visit) -> Shown | Moved:
 
 def state(visit: Visit) -> Shown:
     own = Trajectory(visit.index.log, _id(visit, visit.parts["stream"]), "")
-    if own.started is None:
+    if own.started is None or own.external:
         raise NotFound(f"{own.id} starts from no snapshot, so the log does not hold its state.")
     step = min(visit.number("step", len(own.steps)), len(own.steps))
     world, edits = state_after(own, step)

@@ -10,12 +10,12 @@ from herakit.engine.events import Briefed, Event, Graded, Observed, Replied, Rep
 from herakit.engine.log.reader import LogReader
 from herakit.engine.patches import Patch
 from herakit.engine.plans import EpisodeSpec
-from herakit.engine.values import Json, freeze
+from herakit.engine.values import Blob, Json, freeze
 from herakit.environments.simulated.traits import is_simulated
 from herakit.replay.alignment import Alignment, Place, align
 from herakit.replay.forks.listing import ForkInfo, forks_of
+from herakit.replay.patch_wording import edit_in_words
 from herakit.replay.steps import Step, mutation_of, steps_of
-from herakit.replay.viewer.wording import edit_in_words
 
 E = TypeVar("E", bound=Event)
 
@@ -56,6 +56,11 @@ class Trajectory:
     @property
     def snapshot(self) -> Json:
         return stored(self._log, self.started.snapshot) if self.started else None
+
+    @property
+    def external(self) -> bool:
+        """Another benchmark keeps its world, of which the log holds nothing, and grades it."""
+        return self.started is not None and self.started.snapshot == Blob.of({}).hash
 
     @property
     def simulated(self) -> bool:

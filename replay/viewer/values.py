@@ -1,16 +1,14 @@
 """JSON values laid out for reading, and cut to a size that a page can bear."""
 
-import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from herakit.engine.patches import keys_of, pointer
 from herakit.engine.values import Json, to_text
+from herakit.replay.wording import clip
 
 MAX_LINES, MAX_CHARACTERS, MAX_INDENT = 120, 8000, 8
 _SHORT_LIST = 12
-# Control and direction characters would be invisible, or would reorder the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Line(NamedTuple):
@@ -24,12 +22,6 @@ class Outline(NamedTuple):
     lines: list[Line]
     # Whether some of the value is left out.
     cut: bool
-
-
-def clip(text: object, limit: int = MAX_CHARACTERS) -> str:
-    whole = str(text)
-    shown = _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", whole[:limit])
-    return shown + "…" * (len(whole) > limit)
 
 
 def brief(value: Json, limit: int = 120) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 from support.cli import herakit
 from support.model_server import ModelServer, call_reply, text_reply, turn_of
+from support.viewing import viewing
 
 
 @pytest.fixture
@@ -73,7 +74,18 @@ def test_the_benchmarks_own_grader_decides_and_a_stopped_run_goes_on(dataset, mo
         "checksums.sha256",
         "tasks.json",
     ]
-    assert herakit("report", "--out", "report.md").code == 0
+    assert herakit("report", "--out", "report.html").code == 0
+    report = Path("report.html").read_text(encoding="utf-8")
+    assert all(words in report for words in ("Graded elsewhere", "gives no cause"))
+    assert not any(words in report for words in ("Timely", "Decoy", "Explained"))
+    with viewing("herakit.db") as viewer:
+        assert {page.status for page in viewer.crawl()} == {200}
+        passed, failed = (
+            viewer.page(f"/runs/{result['run']}/pairs/hera-bench/00{n}/authors") for n in (1, 2)
+        )
+        assert "Timely" not in viewer.page(f"/runs/{result['run']}").text
+    assert "own grader accepts it" in passed.text and "gives no cause" in failed.text
+    assert "herakit certify" not in failed.text and not any("/state" in link for link in failed.links)
     assert herakit("diff", "hera-bench/002/authors").code == 0
     refused = herakit("replay", "latest")
     assert refused.code == 2 and "cannot be re-executed" in refused.err

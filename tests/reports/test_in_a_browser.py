@@ -1,10 +1,10 @@
 """A report in Chromium."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
+from support.browsing import chromium
 from support.cli import herakit
 from support.reports import MARKUP, marked_up_log
 
@@ -12,15 +12,9 @@ pytestmark = pytest.mark.browser
 
 
 def test_no_script_runs_nothing_is_fetched_and_it_fits_a_phone(tmp_path):
-    from playwright.sync_api import sync_playwright
-
     assert herakit("report", "--log", marked_up_log(tmp_path), "--out", "report.html").code == 0
     address, requests, complaints = Path("report.html").resolve().as_uri(), [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
-            args=["--disable-background-networking"],
-        )
+    with chromium() as browser:
         colours = set()
         # The second time without the page's own policy, so that the escaping is seen to hold alone.
         for scheme, unguarded in (("light", False), ("dark", True)):

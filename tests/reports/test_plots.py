@@ -17,7 +17,7 @@ NAME = "_$x^$ <i>&amp; 日本 #ffffff"
 
 
 def curve(name=NAME):
-    series = [Series(name, [0, 1, 2], [10, None, 50], [(0, 20), None, (30, 70)])]
+    series = [Series(name, [0, 1, 2], [10, None, 50])]
     return charts.lines("Pair by round", series, x=Axis("Round", whole=True), y=percent("Pair"))
 
 

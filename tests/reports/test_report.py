@@ -11,19 +11,13 @@ from herakit.engine import extras
 from support.cli import herakit
 from support.depots import three_depots, write_depot
 from support.model_server import ModelServer, by_turn, call_reply, error_reply
-from support.reports import HARNESS, MARKUP, MODEL, SERVED, SHOP, Page, marked_up_log
+from support.reports import HARNESS, MARKUP, MODEL, SERVED, Page, marked_up_log
+from support.viewing import viewing
 
 QUICK = ["--rounds", 1, "--batch", 3, "--admit-at", 1, "--candidates", 2, "--trials", 2, "--test-trials", 1]
 CARELESS = ["--model", "sim:skip=1,heed=1"]
 HASTY = call_reply("submit", {"status": "completed", "answer": {"total": 180}, "explanation": "Done."})
 SUSPECTS = "Pairs that every agent fails"
-
-
-@pytest.fixture(scope="module")
-def certified_shop(tmp_path_factory):
-    folder = shutil.copytree(SHOP, tmp_path_factory.mktemp("certified") / "shop")
-    assert herakit("certify", folder).code == 0
-    return folder
 
 
 @pytest.fixture
@@ -193,11 +187,13 @@ def test_an_evolution_stands_for_its_two_test_runs():
     assert "Not held out" not in text
 
 
-def test_a_test_that_was_learned_from_is_no_gain():
-    herakit("evolve", write_depot("north", templates=1), *QUICK, *CARELESS)
+def test_a_test_that_was_learned_from_is_no_gain_here_or_in_the_viewer():
+    evolved = herakit("evolve", write_depot("north", templates=1), *QUICK, *CARELESS, "--json").json
     text = markdown().text
     assert "Not held out" in text
     assert "a gain" not in text
+    with viewing("herakit.db") as viewer:
+        assert "was not held out" in viewer.page(f"/evolutions/{evolved['evolution']}").text
 
 
 def test_an_unfinished_evolution_says_how_to_finish_it():

@@ -1,18 +1,16 @@
 """The pages in Chromium."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.browsing import PATIENCE_MS, chromium
 from support.cli import herakit
 from support.viewing import MARKUP, viewing
 
 pytestmark = pytest.mark.browser
 
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
-PATIENCE_MS = 60_000
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server"]
 # The relative luminance of a computed colour, as WCAG defines it.
 LUMINANCE = """(property) => {
     const [r, g, b] = getComputedStyle(document.body)[property].match(/\\d+/g).map((value) => value / 255)
@@ -23,16 +21,9 @@ LUMINANCE = """(property) => {
 
 @pytest.fixture(scope="module")
 def browser(tour, marked):
-    """It starts after the logs are written, because Playwright keeps an event loop running in this thread."""
-    from playwright.sync_api import expect, sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "These tests need Chromium on PATH: apt-get install chromium"
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+    """It starts once the logs are written."""
+    with chromium() as launched:
         yield launched
-        launched.close()
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from herakit.evolution.viewing import read_evolution
 from herakit.replay.results import summarize
 from herakit.replay.scores import tally
 from herakit.replay.viewer import index as indexing
+from herakit.replay.viewer import runs
 from herakit.replay.viewer.index import Index
 from support import toy
 from support.cli import finish, herakit, start
@@ -74,8 +75,8 @@ async def test_a_request_reads_nothing_that_was_read_before(monkeypatch):
     run = await toy.run(cases=cases(30), sides=BOTH)
     with viewing(toy.LOG) as viewer:
         viewer.page("/")
-        monkeypatch.setattr(LogReader, "graded", None)
-        monkeypatch.setattr(LogReader, "plan", None)
+        for reading in ("graded", "verdicts", "plan"):
+            monkeypatch.setattr(LogReader, reading, None)
         for address in ("/", f"/runs/{run.plan.id}?outcome=failed", f"/runs/{run.plan.id}/pairs/toy/t3/m"):
             assert viewer.page(address).status == 200
 
@@ -115,12 +116,35 @@ async def test_a_side_is_flagged_from_the_second_agent_that_fails_until_one_pass
         viewer.once(page, lambda text: "⚑" not in text)
 
 
-async def test_a_large_run_is_read_in_slices_and_shown_in_pages(monkeypatch):
+@pytest.mark.parametrize("trials", [1, 12])
+async def test_a_grid_and_a_pair_appear_before_the_run_is_counted(monkeypatch, trials):
+    monkeypatch.setattr(indexing, "PER_REQUEST", 0)
+    monkeypatch.setattr(runs, "PEEKED", 12)
+    work = Index.work
+    monkeypatch.setattr(Index, "work", lambda _: False)
+    run = await toy.run(model("a", GIVE_UP), cases=cases(3), sides=BOTH, trials=trials)
+    page = f"/runs/{run.plan.id}"
+    with viewing(toy.LOG) as viewer:
+        text = viewer.page(page).text
+        assert f"Counting its verdicts: 0 of {6 * trials}" in text
+        assert (text.count("✗"), text.count("10 still to count")) == (6, 6 * (trials > 1))
+        assert "Why it failed" in viewer.page(f"{page}/pairs/toy/t2/m").text
+        assert "No pair fits these filters so far" in viewer.page(f"{page}?outcome=failed").text
+        assert {one.status for one in viewer.crawl()} == {200}
+        monkeypatch.setattr(Index, "work", work)
+        text = viewer.once(f"{page}?outcome=failed", lambda text: "episodes scored" in text).text
+        assert text.count("✗") == 6 and "still to count" not in text
+
+
+async def test_a_large_run_is_counted_in_slices_and_shown_in_pages(monkeypatch):
     monkeypatch.setattr(indexing, "PER_REQUEST", 10)
-    run = await toy.run(cases=cases(120))
+    monkeypatch.setattr(indexing, "PER_SLICE", 50)
+    run, _newer = await toy.run(cases=cases(120)), await toy.run()
     with LogReader(toy.LOG) as log:
-        record = Index(log, read_evolution).records([run.plan.id])[run.plan.id]
-        assert (record.read, record.result) == (10, None)
+        index = Index(log, read_evolution)
+        record = index.records([run.plan.id])[run.plan.id]
+        index.work()
+        assert (record.read, record.result) == (50, None)
     with viewing(toy.LOG) as viewer:
         viewer.once(f"/runs/{run.plan.id}", lambda text: "120 of 120 episodes scored" in text)
         pages = [viewer.page(f"/runs/{run.plan.id}?page={number}") for number in (1, 2, 3)]

@@ -94,6 +94,7 @@ def test_an_evolution_gives_each_candidate_its_parent_reason_and_edit(tour, tour
     for parent, one in zip(("base", "r1c1"), played["candidates"], strict=False):
         assert f"{parent} → {one['name']} {one['verdict']} {one['reason']}".lower() in page.text.lower()
     assert "+ enabled = true" in page.text
+    assert "not held out" not in page.text
     assert sum(tag == "svg" for tag, _ in page.elements) == 2
     assert all(tour.page(link).status == 200 for link in page.links if link.startswith("/runs/"))
 
