@@ -4,10 +4,12 @@ import json
 import re
 from collections import Counter
 from pathlib import Path
+from typing import NoReturn
 
 from herakit.engine.errors import InputError
-from herakit.engine.files import read_text
-from herakit.engine.values import MAX_DEPTH, Json, Record, freeze
+from herakit.engine.files import read_text, unfenced
+from herakit.engine.values import MAX_DEPTH, Json, Record, freeze, to_text
+from herakit.engine.wording import legible
 from herakit.environments.tables import Db
 
 MAX_RECORDS_BYTES = 256 << 20
@@ -23,13 +25,28 @@ def parse_located(text: str, path: Path) -> Json:
             raise InputError(f"{place}: the key {key!r} is given twice. Rename or remove one.")
         return found
 
+    def no_number(word: str) -> NoReturn:
+        place = _place(text, path, rf"(?<=[:\[,\s]){word}\s*[,\]}}]") or path
+        raise InputError(f"{place}: {word} is not JSON. Write a number, or null.")
+
+    if not text.strip():
+        raise InputError(f"{path} is empty. Give it a JSON object.")
     try:
-        return freeze(json.loads(text, object_pairs_hook=unique))
+        value = freeze(json.loads(unfenced(text), object_pairs_hook=unique, parse_constant=no_number))
+        if re.search(r"\\u[dD][89a-fA-F]", text):
+            to_text(value)  # half of a surrogate pair is valid here, and in no snapshot
+        return value
     except json.JSONDecodeError as error:
+        mend = "Check the commas, brackets and double quotes there and on the line before"
+        if error.doc.startswith(("//", "/*", "#"), error.pos):
+            mend = "Remove the comment"
         raise InputError(
-            f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}). "
-            "Check the commas, brackets and double quotes there and on the line before."
+            f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}). {mend}."
         ) from error
+    except UnicodeEncodeError as error:
+        half = legible(error.object[error.start])
+        place = _place(text, path, f"(?i){re.escape(half)}") or path
+        raise InputError(f"{place}: {half} is only half of a character. Remove it.") from error
     except RecursionError as error:
         raise InputError(f"{path} is nested more than {MAX_DEPTH} levels deep. Flatten it.") from error
     except ValueError as error:

@@ -25,20 +25,16 @@ def stray_copies(pair: Pair, path: str, crawled: Sequence[Step]) -> Iterator[tup
     view, value = pair.view("abstain"), resolve(pair.view("act").truth, path)
     if not (is_number(value) or (isinstance(value, str) and len(value) > 2)):
         return
-    (table, key, *_), masked = keys_of(path), {mask["path"] for mask in view.snapshot["masks"]}
-    subject = _Subject(view.served, table, key)
+    table, key, *fields = keys_of(path)
+    subject, masked = _Subject(view.served, table, key), {mask["path"] for mask in view.snapshot["masks"]}
     for name in view.served:
         for other, row in rows_of(view.served, name).items():
             own = (name, other) == (table, key)
             for keys, leaf in leaves(row) if own or subject.is_named_in(row) else ():
                 place = pointer(name, other, *keys)
-                # The same field of another record is a fact of its own, and so is one of another item in a list.
-                neighbours = name == table and (not own or keys[-1:] == keys_of(path)[-1:])
-                if (
-                    place not in masked
-                    and _gives(leaf, value)
-                    and not (neighbours and not _is_prose(leaf, value))
-                ):
+                # A field of another record in this table, or of another item in this list, is a fact of its own.
+                apart = name == table and (not own or list(keys[-1:]) == fields[-1:])
+                if place not in masked and (_is_prose(leaf, value) or not apart) and _gives(leaf, value):
                     yield place, leaf
     said = {"the request": pair.task.request, "the instructions": pair.env.instructions}
     for source, node in (*said.items(), *((step.call.name, step.result.value) for step in crawled)):

@@ -68,7 +68,7 @@ class _Table:
 
     @cached_property
     def filters(self) -> list[Filter]:
-        found = []
+        found: list[Filter] = []
         for field, values in self.columns.items():
             states = list(dict.fromkeys(values))
             # Whole numbers are amounts, except the 0 and 1 of a flag.
