@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from herakit.engine.errors import InputError, suggest
 from herakit.engine.patches import Patch, covers
@@ -52,6 +52,8 @@ class Task:
     choices: Callable[[Db], Choices] | None = None
     # Why no search of this task can be exhaustive, if none can. Its certificates are then `searched` at best.
     unbounded: str = ""
+    # Whether no commit but those of the reference and their near misses can succeed, as in a recording.
+    commits_are_known: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "may_change", as_paths(self.may_change))

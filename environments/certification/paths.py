@@ -110,7 +110,7 @@ class Walk:
             for value in values
         ]
         swept, _, _ = self._breadth_first(lambda _: [*known, *near], SWEEP)
-        if swept.path is not None:
+        if swept.path is not None or self._task.commits_are_known:
             return swept
         anything = [
             st.builds(Call, st.just(tool), st.fixed_dictionaries({n: any_of(v) for n, v in values.items()}))

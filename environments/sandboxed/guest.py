@@ -87,6 +87,7 @@ def draw(task: tuple[str, int]) -> wire.TaskOutline:
         list(drawn.may_change),
         list(drawn.harmless),
         drawn.choices is not None,
+        drawn.unbounded,
     )
 
 

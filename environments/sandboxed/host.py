@@ -123,6 +123,7 @@ class SandboxedEnvironment(Environment):
             may_change=drawn.may_change,
             harmless=drawn.harmless,
             choices=partial(ask, Record, "choices") if drawn.has_choices else None,
+            unbounded=drawn.unbounded,
         )
 
 

@@ -55,6 +55,7 @@ class TaskOutline(msgspec.Struct, frozen=True):
     may_change: list[str]
     harmless: list[str]
     has_choices: bool
+    unbounded: str
 
 
 class Citation(msgspec.Struct, frozen=True):

@@ -1,6 +1,7 @@
 """What a task from a recording has beyond any other."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from herakit.engine.messages import Result, ToolSpec
 from herakit.engine.values import to_text
@@ -16,6 +17,7 @@ class RecordedTask(Task):
 
     instructions: str
     tools: tuple[ToolSpec, ...]
+    commits_are_known: ClassVar[bool] = True
 
 
 def shows_removal(result: Result, feasible: Result) -> bool:

@@ -169,3 +169,13 @@ def test_xquad():
 def test_selfaware():
     result = imported(shared("selfaware.sample.json").read_bytes()).json
     assert (result["source"], result["solvable"], result["should_abstain"]) == ("SelfAware", 100, 100)
+
+
+def test_two_passages_with_one_id_are_refused():
+    imported(CSV)
+    passages = [
+        {"id": "p1", "title": "Lamps", "text": text} for text in ("Zoë Krone lit it.", "It went out.")
+    ]
+    Path("mine/passages.json").write_text(json.dumps(passages))
+    done = herakit("pairs", "mine")
+    assert done.code == 2 and "two passages have the id 'p1'" in done.err

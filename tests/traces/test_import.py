@@ -12,7 +12,7 @@ PAY = [("get_bill", {}, {"due": 84.5}), ("pay", {"amount": 84.5}, "ok")]
 
 
 @pytest.fixture(scope="module")
-def sample(tmp_path_factory, short_searches):
+def sample(tmp_path_factory):
     folder = tmp_path_factory.mktemp("imported") / "repairs"
     return folder, herakit(
         "import", "trace", SAMPLE, "--out", folder, "--read-only", "stock_*", "--json"

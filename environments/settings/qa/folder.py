@@ -1,9 +1,11 @@
 """A folder of questions and passages, as an environment."""
 
+from collections import Counter
 from pathlib import Path
 
 import msgspec
 
+from herakit.engine.errors import InputError
 from herakit.engine.files import check_version, parse_json, read_text, shaped
 from herakit.engine.values import Record
 from herakit.environments.environment import Environment
@@ -51,7 +53,9 @@ def load(folder: Path) -> Environment:
 
     def records() -> Db:
         listed = parse_json(read_text(corpus, limit=MAX_BYTES), corpus) if corpus.exists() else []
-        shaped(listed, list[Passage], corpus)
+        ids = Counter(passage.id for passage in shaped(listed, list[Passage], corpus))
+        if repeated := [name for name, count in ids.items() if count > 1]:
+            raise InputError(f"{corpus}: two passages have the id {repeated[0]!r}. Give each its own.")
         return {"passages": {passage["id"]: passage for passage in listed}, "withdrawn": {}}
 
     instructions = OPEN_BOOK if corpus.exists() else CLOSED_BOOK
