@@ -16,7 +16,7 @@ PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").gl
 
 _HEREDOC = re.compile(r"<<-?\s*['\"]?(\w+)")
 # Where a command can start: a line, a prompt, a step of a CI file, or after another command.
-_CALL = re.compile(r"(?:^|\$ |\$\(|run: |[;|&] )\s*(?:[A-Z_]+=\S+ +)*(?:[\w./]*/)?herakit +(?=[a-z-])")
+_CALL = re.compile(r"(?:^|\$ |\$\(|run: |[;|&{] )\s*(?:[A-Z_]+=\S+ +)*(?:[\w./]*/)?herakit +(?=[a-z-])")
 
 
 @dataclass(frozen=True)

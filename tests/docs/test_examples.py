@@ -95,18 +95,14 @@ class Reader:
             return text, expected
         name = next(herakit_calls(text))[0]
         text = re.sub(r"(base-url[ =])\S+", rf"\g<1>{self.model_url}", re.sub(r"\s+# .*", "", text))
-        text = re.sub(r"\b(RUN_A|RUN_B|RUN|EPISODE|ID)\b", lambda found: self._id(found[0]), text)
+        text = re.sub(r"\b(EPISODE|ID)\b", lambda found: self._id(found[0]), text)
         # The script writes no environment and no review, so only the work can be counted.
         if re.search(r"(^herakit generate .*--model|--review) (openai|responses|anthropic):", text):
             text += " --dry-run"
         return f"{text} {SMALLER.get(name, '')}", expected
 
     def _id(self, placeholder):
-        if placeholder == "ID":
-            return self.dealt
-        if placeholder == "EPISODE":
-            return herakit("episodes", "latest", "--json").json[0]["id"]
-        return herakit("runs", "--json").json[-2 if placeholder == "RUN_A" else -1]["run"]
+        return self.dealt if placeholder == "ID" else herakit("episodes", "latest", "--json").json[0]["id"]
 
 
 def shell(text):

@@ -17,7 +17,7 @@ from herakit.cli import herakit as command_line
 
 PROSE = ("text", "console", "yaml", "csv")
 # The manual names these flags, which are not herakit's.
-FOREIGN_FLAGS = {"--option", "--password", "--large"}
+FOREIGN_FLAGS = {"--option", "--password"}
 
 
 def every(find):
