@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any
 
+import anyio
 import msgspec
 import pydantic_monty as monty
 
@@ -71,8 +72,8 @@ class Asking(msgspec.Struct, frozen=True):
 
 
 class Sandbox:
-    def __init__(self, pool: monty.AsyncMonty) -> None:
-        self._pool = pool
+    def __init__(self, pool: monty.Monty, workers: int) -> None:
+        self._pool, self._workers = pool, anyio.CapacityLimiter(workers)
 
     async def load(self, source: str) -> None:
         """Run the top level of some code, only to see whether it can be."""
@@ -101,14 +102,19 @@ class Sandbox:
         return wanted[0] if wanted else Returned(*_decode(output))
 
     async def _run(self, source: str, driver: str, seed: int, inputs: Record, functions: Record) -> Any:
+        return await anyio.to_thread.run_sync(
+            self._run_blocking, source, driver, seed, inputs, functions, limiter=self._workers
+        )
+
+    def _run_blocking(self, source: str, driver: str, seed: int, inputs: Record, functions: Record) -> Any:
         checkout = self._pool.checkout(
             limits={"max_feed_duration_secs": MAX_SECONDS, "max_memory": MAX_MEMORY_BYTES},
             os_policy={"datetime": FROZEN_CLOCK, "sleep": "zero", "random_start": {"seed": seed}},
         )
         try:
-            async with checkout as session:
-                await session.feed_run(f"{source}\nNone", print_callback=_swallow)
-                return await session.feed_run(
+            with checkout as session:
+                session.feed_run(f"{source}\nNone", print_callback=_swallow)
+                return session.feed_run(
                     driver, inputs=inputs, external_lookup=functions, print_callback=_swallow
                 )
         except monty.MontyError as error:
@@ -117,13 +123,15 @@ class Sandbox:
 
 @asynccontextmanager
 async def open_sandbox() -> AsyncIterator[Sandbox]:
-    async with monty.AsyncMonty(
-        max_processes=min(MAX_WORKERS, os.cpu_count() or 1),
+    workers = min(MAX_WORKERS, os.cpu_count() or 1)
+    # Not AsyncMonty: it answers from a native thread, which aborts the process if Python is exiting by then.
+    with monty.Monty(
+        max_processes=workers,
         request_timeout=HANG_SECONDS,
         # Time on the processor does not depend on what else the machine is doing.
         execution_clock="cpu" if sys.platform == "linux" else "wall",
     ) as pool:
-        yield Sandbox(pool)
+        yield Sandbox(pool, workers)
 
 
 def _swallow(_stream: str, _text: str) -> None:

@@ -1,5 +1,7 @@
 """hooks.py in its sandbox."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import anyio
@@ -143,3 +145,14 @@ async def test_many_episodes_share_a_few_workers_and_no_state():
 async def test_faults_are_found_at_open_with_file_and_line(source, message):
     with pytest.raises(InputError, match=rf"base/hooks\.py.*{message}"):
         await play(scripted(source), done())
+
+
+def test_a_process_that_exits_straight_after_a_hook_exits_cleanly():
+    """It was a race with a native thread, which several processes at once lose now and then."""
+    program = (
+        "import asyncio\nfrom herakit.harness.script.sandbox import open_sandbox\n"
+        "async def main():\n    async with open_sandbox() as sandbox:\n        await sandbox.load('x = 1')\n"
+        "asyncio.run(main())"
+    )
+    processes = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(8)]
+    assert [process.wait() for process in processes] == [0] * 8
