@@ -7,7 +7,7 @@ import msgspec
 from herakit.engine.messages import Call, Note, Question, Reply, Result, Usage
 from herakit.engine.outcomes import Status, Verdict
 from herakit.engine.patches import Patch
-from herakit.engine.plans import EpisodeSpec, RunPlan
+from herakit.engine.plans import EpisodeSpec, Price, RunPlan
 from herakit.engine.report import Report
 from herakit.engine.values import Json
 
@@ -94,6 +94,12 @@ class Planned(_Event, frozen=True, tag="planned"):
     plan: RunPlan
 
 
+class Repeated(_Event, frozen=True, tag="repeated"):
+    """The run was asked for again: after another run, or at another price, which then holds for all of it."""
+
+    price: Price | None
+
+
 class Errored(_Event, frozen=True, tag="errored"):
     """Kept out of the episode's own stream, so that a resumed episode hashes like an undisturbed one."""
 
@@ -123,6 +129,7 @@ Event: TypeAlias = (
     | Reported
     | Graded
     | Planned
+    | Repeated
     | Errored
     | Recorded
 )

@@ -11,8 +11,9 @@ from herakit.engine.calls import Meter, PaidReplies
 from herakit.engine.crew import Crew, Patience, Player, may_be_outage
 from herakit.engine.episode import Episode
 from herakit.engine.errors import InputError
-from herakit.engine.events import Errored, Planned
+from herakit.engine.events import Errored, Planned, Repeated
 from herakit.engine.log.journal import Journal
+from herakit.engine.log.reader import LogReader
 from herakit.engine.log.writer import Log
 from herakit.engine.plans import EpisodeSpec, ModelInfo, RunOptions, RunPlan
 from herakit.engine.protocols import Case, Harness, Model, Stored
@@ -44,7 +45,16 @@ def register(log: Log, plan: RunPlan, harness: Stored) -> Journal:
     journal.keep(harness.content)  # each time, which restores it to a log that was saved from damage
     if journal.position == 0:
         journal.record(Planned(plan))
+    elif _is_news(log.reader, plan):
+        journal.record(Repeated(plan.model.price))
     return journal
+
+
+def _is_news(log: LogReader, plan: RunPlan) -> bool:
+    """Whether `latest` would name another run, or this one at another price."""
+    if log.runs_by_recency()[-1:] != [plan.id]:
+        return True
+    return plan.model.price is not None and plan.model.price != log.plan(plan.id).model.price
 
 
 class Rollouts:

@@ -157,7 +157,7 @@ def _specs(plan: RunPlan, pair: PairInfo) -> Iterator[EpisodeSpec]:
 
 
 def _newest_first(log: LogReader) -> Iterator[RunPlan]:
-    return map(log.plan, reversed(list(log.streams(streams.RUN))))
+    return map(log.plan, reversed(log.runs_by_recency()))
 
 
 def _read(log: LogReader, stream: str) -> tuple[list[Entry], EpisodeSpec]:

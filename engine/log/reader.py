@@ -12,7 +12,7 @@ import msgspec
 
 from herakit.engine import streams
 from herakit.engine.errors import InputError, LogDamaged, LogError
-from herakit.engine.events import Errored, Event, Graded, Planned, Replied
+from herakit.engine.events import Errored, Event, Graded, Planned, Repeated, Replied
 from herakit.engine.log.packing import unpack
 from herakit.engine.log.schema import Row, chain, check_format, check_path, is_blank, translated
 from herakit.engine.plans import RunPlan
@@ -102,10 +102,15 @@ class LogReader:
         return [entry.event for entry in self.entries(stream)]
 
     def errors(self, run: str) -> list[Errored]:
-        """A run's errors, oldest first. Its plan, which can be very large, is not read."""
-        rows = self._all(f"{_LINKED} WHERE e.stream = ? AND e.seq > 0 ORDER BY e.seq", run)
-        events = (self.entry(self._verified(row)).event for row in rows)
-        return [event for event in events if isinstance(event, Errored)]
+        """A run's errors, oldest first."""
+        return [event for event in self._since_planned(run) if isinstance(event, Errored)]
+
+    def runs_by_recency(self) -> list[str]:
+        """The run that was last asked for comes last."""
+        query = (
+            "SELECT stream FROM events WHERE stream >= ? AND stream < ? GROUP BY stream ORDER BY max(rowid)"
+        )
+        return [stream for (stream,) in self._all(query, streams.RUN, streams.RUN + "\x7f")]
 
     def last(self, stream: str) -> Entry | None:
         return self._first("e.stream = ? ORDER BY e.seq DESC", stream)
@@ -191,13 +196,15 @@ class LogReader:
         """The one stream of a kind that a user means by an id, the start of one, or "latest"."""
         start = given.strip().lower()
         if start == "latest":
-            found = list(self.streams(letter))[-1:]
+            found = (self.runs_by_recency() if letter == streams.RUN else list(self.streams(letter)))[-1:]
         else:
             found = list(self.streams(start)) if start.startswith(letter) and start.isascii() else []
         if start in found:
             return start
         if len(found) > 1:
             raise InputError(f"{given!r} fits {len(found)} {what}s in {self.path}. Give more of the id.")
+        if not found and start == "latest":
+            raise InputError(f"{self.path} holds no {what}. Name another log with --log.")
         if not found:
             raise InputError(
                 f"There is no {what} {given!r} in {self.path}. Give an id that starts with {letter!r}, "
@@ -210,7 +217,16 @@ class LogReader:
         first = self._first("e.stream = ? AND e.seq = 0", stream)
         if first is None or not isinstance(first.event, Planned):
             raise LogDamaged(self.path, f"the run {stream} has no plan")
-        return first.event.plan
+        plan = first.event.plan
+        prices = [event.price for event in self._since_planned(stream) if isinstance(event, Repeated)]
+        if price := next(filter(None, reversed(prices)), None):
+            return msgspec.structs.replace(plan, model=msgspec.structs.replace(plan.model, price=price))
+        return plan
+
+    def _since_planned(self, run: str) -> Iterator[Event]:
+        """The plan, which can be very large, is not read."""
+        rows = self._all(f"{_LINKED} WHERE e.stream = ? AND e.seq > 0 ORDER BY e.seq", run)
+        return (self._event(self._verified(row)) for row in rows)
 
     def _first(self, condition: str, *parameters: object) -> Entry | None:
         found = self._all(f"{_LINKED} WHERE {condition} LIMIT 1", *parameters)

@@ -13,7 +13,7 @@ from herakit.engine.models.gate import Gate
 from herakit.engine.models.replies import settle
 from herakit.engine.models.settings import DEFAULT_RETRIES
 from herakit.engine.models.target import Target
-from herakit.engine.models.transport import NoResponse, Transport
+from herakit.engine.models.transport import NoResponse, TimedOut, Transport
 from herakit.engine.models.watch import Watch
 from herakit.engine.models.wire import Malformed, as_record, merged, parse_body
 from herakit.engine.values import Record
@@ -27,6 +27,10 @@ RETRIES_IF_NEVER_REACHED = 2
 _UNLUCKY = 0.25
 _QUOTE_LENGTH = 300
 
+_UNCOUNTED = (
+    "a call timed out. The provider may bill it, yet no cost or limit here counts it. "
+    "If the model is merely slow, raise --timeout."
+)
 _PASSING: tuple[Kind, ...] = ("outage", "throttled", "unreachable")
 _EPISODE_MENDS: dict[Kind, str] = {
     "unreachable": "Check the base URL, and that the server is running.",
@@ -98,6 +102,8 @@ class RemoteModel:
         try:
             status, headers, content = await self._transport.post(msgspec.json.encode(sent))
         except NoResponse as error:
+            if isinstance(error, TimedOut):
+                self.watch.say("timeout", _UNCOUNTED)
             return Fault("outage" if error.connected else "unreachable", str(error))
         self._reached = True
         body = parse_body(content)

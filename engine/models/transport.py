@@ -38,6 +38,10 @@ class NoResponse(Exception):
         self.connected = connected
 
 
+class TimedOut(NoResponse):
+    """We stopped waiting, and the server may have gone on."""
+
+
 class Transport:
     """On aiohttp alone: httpx's own pool rescans every connection on every request, and its request and
     response objects over aiohttp's pool cost a fifth of an episode's CPU.
@@ -82,7 +86,7 @@ class Transport:
         except _UNREACHED as error:
             raise NoResponse(_account(error), connected=False) from None
         except TimeoutError:
-            raise NoResponse(f"no reply within the timeout of {self._timeout:g} s") from None
+            raise TimedOut(f"no reply within the timeout of {self._timeout:g} s") from None
         except (aiohttp.ClientError, OSError) as error:
             raise NoResponse(_account(error)) from None
 

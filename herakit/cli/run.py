@@ -11,7 +11,7 @@ from herakit.cli.as_guard import as_guard_option, chosen_harness
 from herakit.cli.estimates import estimate_run, say_estimate
 from herakit.cli.hera_bench import HeraBench, hera_bench_options
 from herakit.cli.interrupts import run_async
-from herakit.cli.output import say_json, warn
+from herakit.cli.output import money, say_json, warn
 from herakit.cli.results import say_run
 from herakit.cli.wiring import connected, model_info, rollouts_on
 from herakit.engine.errors import RunStopped
@@ -92,6 +92,9 @@ def command(
                 await rollouts.run(plan, cases, player, hooks)
             except RunStopped as stop:
                 warn(f"Stopped: {stop}")
+            # The result's cost is that of finished episodes, whenever they were paid for.
+            if spent := rollouts.meter.cost:
+                warn(f"This command spent {money(spent)}{' (simulated)' * info.simulated}.")
             reader = rollouts.log.reader
             return summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
 

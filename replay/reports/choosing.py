@@ -60,7 +60,11 @@ def _newest(log: LogReader, evolutions: Sequence[LoggedEvolution]) -> tuple[list
     # Each run that an evolution made for itself stands for that evolution's result, if it has one.
     inner = {run: found.results for found in evolutions for run in found.played}
     tests = {run for found in evolutions for run in found.results}
-    results = [result for run in runs for result in ([run] if run in tests else inner.get(run, [run]))]
+    results = [
+        result
+        for run in log.runs_by_recency()
+        for result in ([run] if run in tests else inner.get(run, [run]))
+    ]
     if not results:
         raise InputError(_unfinished(evolutions[-1]))
     newest = log.plan(results[-1])
