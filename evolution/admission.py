@@ -89,7 +89,7 @@ class Admission:
 
 
 def _too_few(found: int, size: int, setback: str | None) -> str:
-    note = f"no batch: the designer found {counted(found, 'new certified pair')} of the {size} needed"
+    note = f"no batch: the designer found {counted(found, 'new certified pair')} of the {size} that --batch asks for"
     return f"{note}. {one_line(setback, MAX_SETBACK).rstrip('.')}" if setback else note
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
+from herakit.engine.wording import counted
 from herakit.environments.cases import CertifiedPair
 
 # With fewer held-out templates than this, intervals are too wide to show any likely gain.
@@ -41,7 +42,7 @@ class Splits:
         for name, cases in (("validation", self.validation), ("test", self.test)):
             if (count := len(_templates(cases))) < ENOUGH_TEMPLATES:
                 warnings.append(
-                    f"The {name} split has only {count} task template{'s' * (count > 1)}, too few to tell a gain "
+                    f"The {name} split has only {counted(count, 'task template')}, too few to tell a gain "
                     f"from chance. Aim for {ENOUGH_TEMPLATES} or more."
                 )
         return warnings
@@ -52,11 +53,20 @@ def split_by_template(cases: Sequence[CertifiedPair]) -> Splits:
     templates = sorted(_templates(cases))
     # Not the evolution's seed: trying other seeds must not turn test templates into training ones.
     Random("splits").shuffle(templates)
+    # A harness's checks on commits can be learnt only from a task that commits.
+    example = {case.pair.template: case for case in cases if "act" in case.info.sides}
+    committing = next((one for one in templates if one in example and _commits(example[one])), None)
+    templates.sort(key=lambda template: template != committing)
     share = max(1, len(templates) // 3)
     groups = [templates[:share], templates[share : 2 * share], templates[2 * share :]]
     if len(templates) < 3:
         groups = [templates[:1], templates[:1], templates[-1:]]
     return Splits(*([case for case in cases if case.pair.template in group] for group in map(set, groups)))
+
+
+def _commits(case: CertifiedPair) -> bool:
+    commits = {tool.name for tool in case.pair.brief("act").tools if tool.kind == "commit"}
+    return any(call.name in commits for call in case.pair.solution("act").calls)
 
 
 def _templates(cases: Sequence[CertifiedPair]) -> set[str]:

@@ -167,6 +167,8 @@ def load_harness(spec: str | Path) -> HarnessFiles:
 
 def _read(folder: Path) -> HarnessFiles:
     paths = _files_in(folder)
+    if MANIFEST not in paths and (folder / "harness" / MANIFEST).is_file():
+        raise InputError(f"{folder} is not a harness, but holds one. Give {folder / 'harness'}.")
     if MANIFEST not in paths:
         raise InputError(f"{folder} has no {MANIFEST}. Create one that holds `format = {FORMAT}`.")
     texts = {name: read_text(path, limit=MAX_FILE_BYTES) for name, path in paths.items()}

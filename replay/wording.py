@@ -1,9 +1,8 @@
 """How the viewer and reports put the log's terms and figures."""
 
-import re
-
 from herakit.engine.outcomes import Failure
 from herakit.engine.plans import Kind
+from herakit.engine.wording import visible
 from herakit.replay.scores import Score
 
 MISSING = "\N{EN DASH}"
@@ -33,13 +32,6 @@ FAILURES: dict[Failure, str] = {
     "rejected": "Another benchmark's grader failed it, and gives no cause.",
 }
 
-# Control and direction characters would be invisible, or would reorder the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def visible(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
 
 def clip(text: object, limit: int) -> str:
     whole = str(text)
@@ -62,7 +54,3 @@ def rate(value: float | None) -> str:
 
 def number(value: float) -> str:
     return f"{value:,.0f}"
-
-
-def dollars(value: float) -> str:
-    return "under $0.0001" if 0 < value < 0.0001 else f"${value:,.{4 if 0 < value < 0.1 else 2}f}"

@@ -103,7 +103,8 @@ class Permit(Mechanism[PermitSettings]):
     async def use_tool(self, call: Call) -> tuple[Result, tuple[Note, ...]]:
         asked = read_arguments(call.arguments, PermitRequest)
         if isinstance(asked, Result):
-            return asked, ()
+            hint = " A status is met, blocked or unknown." if ".status`" in str(asked.value) else ""
+            return Result(f"{asked.value}.{hint}", "invalid"), ()
         # Some providers show tools to their models under a namespace.
         name = self._unprefixed(asked.tool)
         name = name if name in self.history.tools else name.rpartition(".")[2]

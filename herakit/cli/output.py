@@ -1,7 +1,6 @@
 """Printing. Results go to standard output and all else to standard error; text is never read as markup."""
 
 import os
-import re
 import shutil
 import sys
 import textwrap
@@ -15,6 +14,7 @@ import msgspec
 
 from herakit.engine.errors import InputError
 from herakit.engine.plans import RunPlan
+from herakit.engine.wording import dollars, visible
 
 if TYPE_CHECKING:
     import rich.progress
@@ -27,12 +27,10 @@ MAX_LISTED = 20
 _GAP = "   "
 _NARROWEST_FOLD, _WIDEST_RULE = 45, 120
 
-# Control and direction characters from a tool or a model could rewrite the terminal.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
 
 def plain(text: object) -> str:
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", str(text))
+    # Control and direction characters from a tool or a model could rewrite the terminal.
+    return visible(str(text))
 
 
 def say(text: object = "") -> None:
@@ -104,8 +102,8 @@ def with_interval(value: float | None, ends: Sequence[float] | None, sign: str =
     )
 
 
-def money(dollars: float | None) -> str:
-    return "unknown" if dollars is None else f"${dollars:,.4f}" if dollars < 1 else f"${dollars:,.2f}"
+def money(amount: float | None) -> str:
+    return "unknown" if amount is None else dollars(amount)
 
 
 class ProgressBar:

@@ -5,7 +5,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from herakit.engine.wording import counted
+from herakit.engine.wording import counted, dollars
 from herakit.replay import wording
 
 
@@ -22,7 +22,7 @@ def environment(templates: Path) -> jinja2.Environment:
     made.filters.update(
         rate=wording.rate,
         number=wording.number,
-        dollars=wording.dollars,
+        dollars=dollars,
         words=wording.words,
         heading=wording.title,
         counted=counted,

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from herakit.engine.wording import visible
 from herakit.replay import html
 from herakit.replay.reports.document import Document, Example, Paragraph, Plots, Table
-from herakit.replay.wording import visible
 
 _KINDS = {Table: "table", Paragraph: "paragraph", Plots: "plots", Example: "example"}
 

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Iterator
 
+from herakit.engine.wording import visible
 from herakit.replay.reports.document import Block, Cell, Document, Example, Paragraph, Table
-from herakit.replay.wording import visible
 
 _SYNTAX = re.compile(
     r"""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from herakit.engine.plans import Kind
-from herakit.engine.wording import counted
+from herakit.engine.wording import counted, dollars
 from herakit.replay.comparison import Difference
 from herakit.replay.evolutions import LoggedEvolution
 from herakit.replay.plots.marks import Interval
@@ -13,7 +13,7 @@ from herakit.replay.reports.entries import Comparison, Entry
 from herakit.replay.results import BlockerResult
 from herakit.replay.scores import SCORES, Score
 from herakit.replay.timing import Timing
-from herakit.replay.wording import MISSING, dollars, number, rate, title, words
+from herakit.replay.wording import MISSING, number, rate, title, words
 
 _NONE, _UNKNOWN = Cell(MISSING, tone="muted"), Cell("unknown", tone="muted")
 _TURNS = (1, 2, 3, 5, 10)

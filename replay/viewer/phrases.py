@@ -26,7 +26,8 @@ STREAMS = {
     streams.EVOLUTION: "Evolutions",
     streams.CONSULTATION: "Consultations",
     streams.TICKET: "Tickets",
-    streams.SET_ASIDE: "Checks and set-aside streams",
+    streams.CHECK: "Checks",
+    streams.SET_ASIDE: "Set-aside streams",
 }
 SESSIONS = {"proxy": "Guard of", "solve": "Task given to", "loop": "Guard of an agent's own loop"}
 _CODE = re.compile(r"(`[^`\n]{1,400}`|(?<!\S)/[\w~/.:@-]*\w)")

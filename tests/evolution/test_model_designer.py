@@ -122,7 +122,10 @@ def test_a_round_says_when_the_designers_replies_could_not_be_used(garbled, why)
         return "Gladly!" if garbled in body["messages"][0]["content"] else reply_to(body)
 
     result, _ = evolve(three_depots(), "--batch", 1, "--admit-at", 1, "--repairs", 0, answer=answer)
-    assert f"found 0 new certified pairs of the 1 needed. {why}" in result.json["rounds"][0]["batch"]["note"]
+    assert (
+        f"found 0 new certified pairs of the 1 that --batch asks for. {why}"
+        in result.json["rounds"][0]["batch"]["note"]
+    )
 
 
 def test_without_a_sandbox_nothing_is_paid_for(monkeypatch):

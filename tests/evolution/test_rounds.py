@@ -191,7 +191,7 @@ async def test_the_papers_protocol_scores_an_error_as_wrong_and_does_not_try_it_
     [
         ("sim:reference", QUICK, True, "fails no abstain side"),
         ("sim:skip=0.3,give-up=0", replace(QUICK, batch=8, admit_at=8, attempts=2), True, "in 2 attempts"),
-        ("sim", replace(QUICK, batch=40), False, "of the 40 needed"),
+        ("sim", replace(QUICK, batch=40), False, "of the 40 that --batch"),
     ],
 )
 async def test_a_round_that_admits_no_batch_says_so(model, options, seeded, note):

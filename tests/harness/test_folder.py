@@ -14,7 +14,7 @@ CLEAN = 'format = 1\n[permit]\ncancel_on = "changed"\n[recovery]\nretries = 3\n'
 
 
 def folder(path: Path, manifest: str = CLEAN, **texts: str) -> Path:
-    path.mkdir(exist_ok=True)
+    path.mkdir(exist_ok=True, parents=True)
     for name, text in {"harness.toml": manifest, **{f"{n}.md": t for n, t in texts.items()}}.items():
         (path / name).write_bytes(text.encode())
     return path
@@ -84,6 +84,9 @@ def test_names_and_paths_as_people_type_them(tmp_path, monkeypatch):
         load_harness("gaurded")
     with pytest.raises(InputError, match=r"has no harness\.toml"):
         load_harness(".")
+    folder(tmp_path / "evolved" / "harness")
+    with pytest.raises(InputError, match=r"holds one\. Give evolved.harness"):
+        load_harness("evolved")
     folder(tmp_path / "base")
     with pytest.raises(InputError, match=r"Write \./base for the folder"):
         load_harness("base")
