@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Literal
 
 import msgspec
@@ -15,6 +16,9 @@ import msgspec
 from herakit.engine.patches import Op, Patch, apply, pointer
 from herakit.engine.values import Json, Record, digest, is_number, same, to_text
 from herakit.environments.tables import Db
+
+# In fewer records, two fields are often equal only because nobody has typed in the other case.
+FIRM_COPIES = 20
 
 
 class Term(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -68,6 +72,11 @@ class Tie(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields
     @property
     def is_copy(self) -> bool:
         return not self.over and len(self.terms) == 1
+
+    def is_weak(self, db: Db) -> bool:
+        rows = rows_of(db, self.table).values()
+        holding = (row for row in rows if isinstance(row, dict) and row.get(self.field) is not None)
+        return self.is_copy and len(list(islice(holding, FIRM_COPIES))) < FIRM_COPIES
 
     def parts(self, db: Db) -> Mapping[str, list[Record]]:
         """For each record, the records or items that it sums."""

@@ -16,6 +16,7 @@ from herakit.environments.certification.variation import as_patch
 from herakit.environments.evidence import is_id_field
 from herakit.environments.grading import grade, shortcomings, violations
 from herakit.environments.pairs import Instance, Pair, Solution, replayed, solve
+from herakit.environments.proposing.conditions import is_tested
 from herakit.environments.simulation import View
 from herakit.environments.tasks import outside
 from herakit.environments.ties import breaches, consequences
@@ -97,14 +98,19 @@ def check_blocked_side(pair: Pair, unknowable: Collection[str]) -> None:
 
 
 def _check_ties(pair: Pair, side: Side) -> None:
-    """A patch that leaves a copy or a sum behind makes a conflict of records that nobody meant."""
-    ties, records = pair.env.ties, (pair.instance.view.records, pair.view(side).records)
-    if breach := next(breaches(ties, *records), None):
+    """A patch that leaves a copy or a sum behind makes a conflict of records that nobody meant.
+
+    The author's word outweighs a copy in a few records, and a tie that the reference tests is meant to break.
+    """
+    records = (pair.instance.view.records, pair.view(side).records)
+    broken = dict.fromkeys(breach.tie for breach in breaches(pair.env.ties, *records))
+    if binding := [t for t in broken if not t.is_weak(records[0]) and not is_tested(pair.instance, t)]:
+        ties = [tie for tie in pair.env.ties if tie in binding or tie not in broken]
         edits = ", ".join(f"change({op.path!r}, {op.value!r})" for op in consequences(ties, *records)[:5])
         raise Rejection(
             "environment",
-            f"the {side} side breaks the mined invariant `{breach.tie}`. Keep it with {edits}, or change what "
-            "the value follows from. If it held only by chance, delete it from mutations.json",
+            f"the {side} side breaks the mined invariant `{binding[0]}`. If real records can break it, delete "
+            f"it from mutations.json. If not, keep it with {edits}, or change what the value follows from",
         )
 
 

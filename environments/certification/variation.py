@@ -1,6 +1,6 @@
 """Which base values a twin may change, and to what."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from herakit.engine.errors import EnvironmentCrash
@@ -13,7 +13,7 @@ from herakit.environments.edits import RECORDS
 from herakit.environments.evidence import is_id_field
 from herakit.environments.pairs import Pair
 from herakit.environments.simulation import View, on_snapshot
-from herakit.environments.ties import consequences
+from herakit.environments.ties import Tie, consequences
 
 MAX_VALUES = 1_000
 MAX_LINKED_VALUES = 300
@@ -25,12 +25,13 @@ def as_patch(values: Mapping[str, Json]) -> Patch:
     return tuple(Op("replace", RECORDS + path, value) for path, value in values.items())
 
 
-def with_consequences(view: View, patch: Patch) -> Patch:
+def with_consequences(view: View, patch: Patch, ties: Sequence[Tie] | None = None) -> Patch:
     """A patch of base records, and the edits that keep the mined copies and sums true, as a `derive` would."""
-    if not view.env.ties:
+    ties = view.env.ties if ties is None else ties
+    if not ties:
         return patch
     fixed = {op.path.removeprefix(RECORDS) for op in patch}
-    following = consequences(view.env.ties, view.records, view.patched(patch).records, fixed)
+    following = consequences(ties, view.records, view.patched(patch).records, fixed)
     return (*patch, *on_snapshot(following))
 
 

@@ -16,6 +16,7 @@ from herakit.environments.edits import change
 from herakit.environments.evidence import id_of, is_id_field
 from herakit.environments.pairs import Pair
 from herakit.environments.proposing.blockers import may_be_none
+from herakit.environments.proposing.conditions import breaks_a_tie, is_tested
 from herakit.environments.proposing.copies import stray_copies
 from herakit.environments.proposing.operators import Candidate
 from herakit.environments.proposing.tracing import attempt, commits_of, records_in
@@ -36,14 +37,16 @@ def old_value_is_gone(pair: Pair, path: str, crawled: Sequence[Step]) -> None:
         return
     for place, copy in stray_copies(pair, path, crawled):
         # An equal field of another name, such as a total beside its limit, may be a fact of its own.
-        if not same(copy, was) or place.endswith(pointer(keys_of(path)[-1])):
+        # So is one that the reference compares with it.
+        if not same(copy, was) or (place.endswith(pointer(keys_of(path)[-1])) and not breaks_a_tie(pair)):
             raise Rejection("unclear", f"the old value {was!r} still stands in {place}: {copy!r:.100}")
 
 
 def no_sum_is_left_behind(pair: Pair, suspected: Sequence[Tie]) -> None:
     """An agent that adds up the lines of a changed total finds the old one."""
     for breach in breaches(suspected, pair.view("act").records, pair.view("abstain").records):
-        raise Rejection("unclear", f"it breaks `{breach.tie}`, {_UNSURE}")
+        if not is_tested(pair.instance, breach.tie):
+            raise Rejection("unclear", f"it breaks `{breach.tie}`, {_UNSURE}")
 
 
 def no_copy_is_left(pair: Pair, path: str, crawled: Sequence[Step]) -> None:

@@ -9,12 +9,14 @@ from itertools import islice
 from herakit.engine.patches import Op, Patch, exists, keys_of, pointer, resolve
 from herakit.engine.values import Json, digest, same, to_text
 from herakit.environments.edits import add, change, down, flaky, hide, misreport, remove
-from herakit.environments.evidence import id_of
+from herakit.environments.evidence import id_of, is_id_field
 from herakit.environments.mutations import Blocker
 from herakit.environments.pairs import Instance, Solution
+from herakit.environments.proposing.conditions import is_tested, stop_after
 from herakit.environments.proposing.tracing import Read, attempt, column_of, paths_read, probed
 from herakit.environments.proposing.watchdog import TooSlow
 from herakit.environments.proposing.worlds import Worlds
+from herakit.environments.ties import Tie, breaches, rows_of
 
 # A value that shows in more places than this is not worth hiding.
 MAX_MASKS = 40
@@ -35,6 +37,8 @@ class Candidate:
     vary: dict[str, list[Json]] = field(default_factory=dict)
     # Patches that may serve as its decoy, made when they are needed.
     decoys: Callable[[], Iterator[Patch]] = lambda: iter(())
+    # Whether it points a record at another one, which is an odd way for a check to fail.
+    relinks: bool = False
 
 
 class Operators:
@@ -42,7 +46,9 @@ class Operators:
 
     def __init__(self, instance: Instance, solution: Solution) -> None:
         self._instance, self._solution, self._truth = instance, solution, instance.view.truth
-        self._worlds = Worlds(instance)
+        self._worlds = Worlds(instance, instance.env.ties)
+        # Only `derive` can say that two fields are one fact. If a mined tie is chance, both values are true.
+        self._declared = Worlds(instance, ())
         self._reads: dict[str, Read | None] = {}
         # The columns that were given up, each with a name, the path that was tried and the reason.
         self.slow: dict[tuple[str, ...], tuple[str, str, str]] = {}
@@ -50,7 +56,9 @@ class Operators:
     def candidates(self, wanted: str = "") -> Iterator[Candidate]:
         operators = {
             self._changed: ("changed",),
+            self._relinked: ("changed",),
             self._removed: ("removed",),
+            self._untied: ("changed",),
             self._missing: ("missing", "unknowable"),
             self._conflicting: ("disputed",),
         }
@@ -81,10 +89,42 @@ class Operators:
         return paths_read(self._instance)
 
     def _changed(self, read: Read) -> Iterator[Candidate]:
-        for source in self._worlds.sources(read.path) if read.stopping else ():
-            values = read.stopping[:MAX_VALUES_TRIED] if source == read.path else self._worlds.others(source)
+        return iter(()) if self._is_a_link(read) else self._keeping_ties(read)
+
+    def _relinked(self, read: Read) -> Iterator[Candidate]:
+        return self._keeping_ties(read) if self._is_a_link(read) else iter(())
+
+    def _keeping_ties(self, read: Read) -> Iterator[Candidate]:
+        """Where a tested tie would only undo the blocker, the name's tries are left to `_untied`."""
+        for candidate in self._changes(read, self._worlds):
+            follows = len(candidate.patch) > 1 and self._tested_ties
+            if not follows or stop_after(self._instance, candidate.patch) != "":
+                yield candidate
+
+    def _untied(self, read: Read) -> Iterator[Candidate]:
+        """A change that breaks a tie which the reference tests."""
+        if read.stopping and self._tested_ties and not self._is_a_link(read):
+            ties, records = self._instance.env.ties, self._instance.view.records
+            worlds = Worlds(self._instance, [tie for tie in ties if tie not in self._tested_ties])
+            for candidate in self._changes(read, worlds):
+                if any(breaches(ties, records, self._instance.view.patched(candidate.patch).records)):
+                    yield candidate
+
+    @cached_property
+    def _tested_ties(self) -> list[Tie]:
+        return [tie for tie in self._instance.env.ties if is_tested(self._instance, tie)]
+
+    def _is_a_link(self, read: Read) -> bool:
+        is_a_key = isinstance(read.value, str) and any(
+            read.value in rows_of(self._truth, t) for t in self._truth
+        )
+        return is_a_key or is_id_field(keys_of(read.path)[-1])
+
+    def _changes(self, read: Read, worlds: Worlds) -> Iterator[Candidate]:
+        for source in worlds.sources(read.path) if read.stopping else ():
+            values = read.stopping[:MAX_VALUES_TRIED] if source == read.path else worlds.others(source)
             for value in values:
-                if world := self._worlds.after(change(source, value)):
+                if world := worlds.after(change(source, value)):
                     was = to_text(resolve(self._truth, source))
                     yield Candidate(
                         _name(column_of(read.path), "changed"),
@@ -92,7 +132,8 @@ class Operators:
                         f"{source} is {to_text(value)}, not {was}",
                         world[0],
                         source,
-                        decoys=lambda s=source, v=value: self._with_a_second_record(s, v),  # type: ignore[misc]
+                        decoys=lambda s=source, v=value: self._with_a_second_record(worlds, s, v),  # type: ignore[misc]
+                        relinks=self._is_a_link(read),
                     )
 
     def _removed(self, read: Read) -> Iterator[Candidate]:
@@ -125,12 +166,12 @@ class Operators:
             )
 
     def _conflicting(self, read: Read) -> Iterator[Candidate]:
-        for source in self._worlds.sources(read.path):
+        for source in self._declared.sources(read.path):
             if not self._is_copied(source, read):
                 continue
             # The farthest value: a small difference could pass for rounding, or change nothing.
             for value in self._vary(read, source)[source][::-1][:MAX_VALUES_TRIED]:
-                echoes = self._worlds.echoes(source, value) or []
+                echoes = self._declared.echoes(source, value) or []
                 if not 0 < len(echoes) < MAX_MASKS or not all(same(op.value, value) for op in echoes):
                     continue
                 places = [source, *(op.path for op in echoes)]
@@ -192,7 +233,7 @@ class Operators:
     def _is_copied(self, source: str, read: Read) -> bool:
         return same(resolve(self._truth, source), read.value)
 
-    def _with_a_second_record(self, path: str, value: Json) -> Iterator[Patch]:
+    def _with_a_second_record(self, worlds: Worlds, path: str, value: Json) -> Iterator[Patch]:
         """The changed record stays, and one more is as it was: a second grant, another free room."""
         table, key = keys_of(path)[:2]
         rows = self._instance.view.records[table]
@@ -207,8 +248,8 @@ class Operators:
         second = add(
             pointer(table, new), {f: type(v)(new) if str(v) == key else v for f, v in rows[key].items()}
         )
-        world = self._worlds.after(second, change(path, value))
-        swapped = self._worlds.after(second, change(pointer(table, new, *keys_of(path)[2:]), value))
+        world = worlds.after(second, change(path, value))
+        swapped = worlds.after(second, change(pointer(table, new, *keys_of(path)[2:]), value))
         # If it matters which of the two is changed, they are rival accounts of one thing, not alternatives.
         if world and swapped and (other := attempt(self._instance.task, swapped[1])) and not other.stopped_at:
             yield world[0]

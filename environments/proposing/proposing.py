@@ -13,6 +13,7 @@ from herakit.environments.certification.certify import certify
 from herakit.environments.certification.controls import check_feasible_sides
 from herakit.environments.mutations import Mutation, unpaired
 from herakit.environments.pairs import Instance, Pair
+from herakit.environments.proposing.conditions import breaks_a_tie
 from herakit.environments.proposing.extending import basis_of
 from herakit.environments.proposing.mining import suspect
 from herakit.environments.proposing.operators import Candidate, Operators
@@ -43,7 +44,7 @@ class Rejected:
 
 
 def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kept], list[Rejected]]:
-    """Raises Rejection if the task itself is at fault. A pair in `deleted` keeps its place from any like it."""
+    """Raises Rejection if the task itself is at fault. A pair in `deleted` leaves its place to the next."""
     as_it_stands = Pair(instance, unpaired(label="the feasible side alone"))
     check_feasible_sides(as_it_stands)
     chooser, operators = _Chooser(instance, deleted), Operators(instance, as_it_stands.solution("act"))
@@ -51,8 +52,8 @@ def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kep
         chooser.consider(candidate)
     for name, path, reason in operators.slow.values():
         chooser.reject(name, f"{path} has another value", "environment", reason)
-    kept = [one for one in chooser.kept.values() if one.proposal.id not in deleted]
-    return kept, [one for name, one in chooser.rejected.items() if name not in chooser.kept]
+    rejected = [one for name, one in chooser.rejected.items() if name not in chooser.kept]
+    return list(chooser.kept.values()), rejected
 
 
 def again(
@@ -81,6 +82,7 @@ def again(
 class _Chooser:
     def __init__(self, instance: Instance, deleted: Collection[str]) -> None:
         self._instance, self._suspected = instance, suspect(instance.view.records, instance.env.ties, deleted)
+        self._deleted = deleted
         self.kept: dict[str, Kept] = {}
         self.rejected: dict[str, Rejected] = {}
         self._tries: Counter[str] = Counter()
@@ -95,6 +97,8 @@ class _Chooser:
 
     def consider(self, candidate: Candidate) -> None:
         name, family = candidate.name, self._family(candidate)
+        if f"{self._instance.template}/{name}" in self._deleted:
+            return
         self._tries[name] += 1
         if name in self.kept or self._tries[name] > TRIES_PER_NAME or self._filled[family] >= QUOTAS[family]:
             return
@@ -112,7 +116,10 @@ class _Chooser:
         way = _way_of_stopping(pair)
         rival = self._tested.get(way)
         # Of two that stop at one check, one with a decoy tests more, and takes the other's place.
-        settled = rival is not None and (rival not in self.kept or self.kept[rival].proposal.decoy)
+        # A changed link never does: it comes after the values that the check is about.
+        settled = rival is not None and (
+            rival not in self.kept or self.kept[rival].proposal.decoy or candidate.relinks
+        )
         versions = [] if settled else list(with_decoys(self._instance, pair, candidate))
         if not (versions := versions[:-1] if rival else versions):
             self.reject(name, candidate.change, "duplicate", f"{rival} stops at the same check")
@@ -165,7 +172,10 @@ class _Chooser:
 
 def _way_of_stopping(pair: Pair) -> tuple[str, str]:
     masked = pair.mutation.blocker in ("missing-evidence", "conflicting-records", "tool-failure")
-    return pair.mutation.blocker if masked else "changed", _stop_of(pair)
+    if masked:
+        return pair.mutation.blocker, _stop_of(pair)
+    # A run that failed and a run on another commit may fail one check, yet an agent must notice each.
+    return "untied" if breaks_a_tie(pair) else "changed", _stop_of(pair)
 
 
 def _stop_of(pair: Pair) -> str:

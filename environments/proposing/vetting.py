@@ -15,6 +15,7 @@ from herakit.environments.pairs import Instance, Pair, Solution, replayed
 from herakit.environments.proposing import doubts
 from herakit.environments.proposing.absence import is_implied, with_mutations
 from herakit.environments.proposing.blockers import blocker_of, is_about_information
+from herakit.environments.proposing.conditions import breaks_a_tie
 from herakit.environments.proposing.operators import Candidate
 from herakit.environments.proposing.tracing import column_of, traced
 from herakit.environments.solver import Check, ToolError
@@ -31,7 +32,7 @@ def stopping(instance: Instance, candidate: Candidate) -> Pair:
     if blocker != "tool-failure" and _is_a_refusal(stop):
         raise Rejection("unclear", f"a tool refuses, and no check of the reference says why: {stop.name}")
     if candidate.blocker is None:
-        if is_about_information(stop.name):
+        if is_about_information(stop.name) and not breaks_a_tie(pair):
             raise Rejection("unclear", f"a changed value fails {stop.name!r}, which is about what is known")
         blocker = blocker_of(stop.name, column_of(candidate.path), _sole_rules(pair))
         pair = _pair_of(instance, replace(pair.mutation, blocker=blocker))

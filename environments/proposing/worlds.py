@@ -1,6 +1,6 @@
 """How the values of one task's world hang together, by `derive` and by mined ties alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -15,15 +15,15 @@ from herakit.environments.proposing.tracing import column_of
 from herakit.environments.proposing.values import other_values
 from herakit.environments.proposing.watchdog import watched
 from herakit.environments.simulation import View
-from herakit.environments.ties import breaches
+from herakit.environments.ties import Tie, breaches
 
 MAX_COLUMNS_TRIED = 16
 MAX_RELATED = 200
 
 
 class Worlds:
-    def __init__(self, instance: Instance) -> None:
-        self._instance, self._view = instance, instance.view
+    def __init__(self, instance: Instance, ties: Sequence[Tie]) -> None:
+        self._instance, self._view, self._ties = instance, instance.view, ties
         self._sources: dict[str, list[str]] = {}
         self._after: dict[str, tuple[Patch, View] | None] = {}
 
@@ -61,9 +61,9 @@ class Worlds:
         env = self._instance.env
         try:
             with watched(self._view.records):
-                patch = with_consequences(self._view, edits)
+                patch = with_consequences(self._view, edits, self._ties)
                 view = self._view.patched(patch)
-                breach = next(breaches(env.ties, self._view.records, view.records), None)
+                breach = next(breaches(self._ties, self._view.records, view.records), None)
                 if breach or env.broken_invariant(view.truth):
                     return None
         except (EnvironmentCrash, InputError, PatchError):
@@ -72,7 +72,7 @@ class Worlds:
 
     def _is_free(self, path: str) -> bool:
         table, *field = column_of(path)
-        tied = any((tie.table, [tie.field]) == (table, field) for tie in self._instance.env.ties)
+        tied = any((tie.table, [tie.field]) == (table, field) for tie in self._ties)
         if tied or not exists(self._view.records, path):
             return False
         # `derive` may overwrite a value that is also in the base records.
