@@ -145,8 +145,10 @@ class Catalog:
         for pair in pairs:
             found = self.certificate(pair)
             if isinstance(found, Rejection):
+                renew = f", or run `herakit mutate {pair.env.folder}`" if pair.env.extend else ""
                 raise InputError(
-                    f"{pair.id} cannot be certified ({found}). Mend or remove it; `herakit certify` checks all pairs."
+                    f"{pair.id} cannot be certified ({found}). Mend or remove it{renew}; "
+                    "`herakit certify` checks all pairs."
                 )
             from_a_row = pair.instance.row and self._pairs.get(pair.id) is pair
             cases.append(CertifiedPair(pair, found, find if from_a_row else None))

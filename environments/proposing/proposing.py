@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from herakit.engine.errors import EnvironmentCrash, InputError
+from herakit.engine.values import digest
 from herakit.environments.certification.certificate import Certificate, Rejection
 from herakit.environments.certification.certify import certify
 from herakit.environments.certification.controls import check_feasible_sides
@@ -58,25 +59,46 @@ def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kep
 
 def again(
     instance: Instance, proposals: Sequence[Proposal], deleted: Collection[str]
-) -> Iterator[tuple[Proposal, Mutation]]:
+) -> list[tuple[Proposal, Mutation]]:
     """The same mutations for another draw of their task. Like any pair, they are certified when they are used."""
+    found = []
+    for proposal, candidate, pair in _vetted(instance, proposals, deleted, same_patch=False):
+        watch = watched(instance.view.records, PASSES_PER_CANDIDATE)
+        with suppress(EnvironmentCrash, InputError), watch:
+            with_decoy = next(with_decoys(instance, pair, candidate)) if proposal.decoy else pair
+            found.append((proposal, with_decoy.mutation))
+    return found
+
+
+def outdated(instance: Instance, proposals: Sequence[Proposal], deleted: Collection[str]) -> Proposal | None:
+    """The first whose patch no longer stops the reference at its check, or is now open to doubt."""
+    holding = {proposal.id for proposal, _, _ in _vetted(instance, proposals, deleted, same_patch=True)}
+    return next((proposal for proposal in proposals if proposal.id not in holding), None)
+
+
+def _vetted(
+    instance: Instance, proposals: Sequence[Proposal], deleted: Collection[str], *, same_patch: bool
+) -> Iterator[tuple[Proposal, Candidate, Pair]]:
+    """For each proposal, the first candidate of its name that stops at its check and raises no doubt."""
     solution = attempt(instance.task, instance.view)
     if solution is None or solution.stopped_at is not None:
         return
-    operators, suspected = (
-        Operators(instance, solution),
-        suspect(instance.view.records, instance.env.ties, deleted),
-    )
+    operators = Operators(instance, solution)
+    suspected = suspect(instance.view.records, instance.env.ties, deleted)
     for proposal in proposals:
         for candidate in islice(operators.candidates(proposal.name), 2 * TRIES_PER_NAME):
-            watch = watched(instance.view.records, PASSES_PER_CANDIDATE)
-            with suppress(Rejection, EnvironmentCrash, InputError), watch:
-                pair = stopping(instance, candidate)
-                if _stop_of(pair) == _general(proposal.stops_at):
+            if same_patch and digest(candidate.patch) != digest(proposal.patch):
+                continue
+            try:
+                with watched(instance.view.records, PASSES_PER_CANDIDATE):
+                    pair = stopping(instance, candidate)
+                    if _stop_of(pair) != _general(proposal.stops_at):
+                        continue
                     vet(pair, candidate, suspected)
-                    pair = next(with_decoys(instance, pair, candidate)) if proposal.decoy else pair
-                    yield proposal, pair.mutation
-                    break
+            except (Rejection, EnvironmentCrash, InputError):
+                continue
+            yield proposal, candidate, pair
+            break
 
 
 class _Chooser:

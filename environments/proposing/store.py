@@ -24,7 +24,7 @@ class Proposal(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     # In words: the edit, and the check at which the reference then stops.
     change: str
     stops_at: str
-    # The hash of the code, records and request for which the label was worked out.
+    # Hashes of the code, records and request for which the label was worked out.
     basis: str
     patch: Patch
     decoy: Patch | None = None

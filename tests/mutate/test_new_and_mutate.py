@@ -54,11 +54,28 @@ def test_one_command_evolves_on_it_with_a_held_out_test(desk):
     assert any("@" in pair for pair in Catalog().suite("evolved/pool").ids)
 
 
-def test_an_edit_meets_no_stale_pair(desk, caplog):
-    records = desk / "records.json"
-    records.write_text(records.read_text().replace("Amara", "Adaeze"))
-    assert Catalog().suite(str(desk)).ids == ("help-desk/refund-order/limit-too-low",)
+def test_a_comment_loses_no_pair(mutated, desk, caplog):
+    (desk / "environment.py").write_text((desk / "environment.py").read_text() + "# a comment\n")
+    rows = herakit("certify", desk, "--json").json
+    assert [row["ok"] for row in rows] == [True] * (len(mutated[2]["pairs"]) + 1)
     assert "herakit mutate" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("records.json", "Amara", "Adaeze"),
+        ("environment.py", "How heavy", "What weight"),
+        ("environment.py", "def quote_weight", "def weigh"),
+        ("environment.py", '"the order is paid", order["status"] == "paid"', '"the order is paid", True'),
+        ("environment.py", "return due and covered(", "return order['id'] == order_id and covered("),
+    ],
+    ids=["records", "request", "task", "check", "rule"],
+)
+def test_no_run_goes_on_without_the_stored_pairs(desk, file, old, new):
+    (desk / file).write_text((desk / file).read_text().replace(old, new))
+    result = herakit("run", desk, "--model", "sim")
+    assert (result.code, f"herakit mutate {desk}" in result.err) == (2, True)
 
 
 def test_a_corrected_blocker_and_a_deletion_outlast_an_edit(ledger):
