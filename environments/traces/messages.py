@@ -21,6 +21,8 @@ _OURS = (SUBMIT, "request_permit", "recall_facts", "check_constraints", "check_s
 def episode_of(conversation: Conversation) -> Episode:
     if field := conversation.marked_failed:
         raise Unusable(f"its `{field}` marks it as failed")
+    if conversation.envelope.get("verdict", {}) is None:
+        raise Unusable("its `verdict` is null, as for a patched fork, so nothing says that it passed")
     if not conversation.messages:
         raise Unusable("it has no messages")
     reader = _Reader(conversation.envelope)

@@ -126,6 +126,7 @@ def test_what_python_logs_and_json_cannot_hold_is_read(tmp_path):
     [
         ({"messages": CHAT, "reward": 0.0}, "`reward` marks it as failed"),
         ({"messages": CHAT, "verdict": {"passed": False}}, "`passed` marks it as failed"),
+        ({"messages": CHAT, "verdict": None}, "`verdict` is null"),
         (CHAT[:3], "call of get_bill has no result"),
         ([CHAT[1], CHAT[3]], "a result for c0, but not that call"),
         ([*CHAT, {"role": "customer", "content": "Not that one."}], "the role 'customer'"),
