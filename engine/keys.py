@@ -44,6 +44,16 @@ def keys_in(variables: Mapping[str, str], command: Sequence[str] = ()) -> set[st
     return {legible(key.strip()) for name, value in named for key in _keys_under(name, value)}
 
 
+def keyless(command: Sequence[str]) -> list[str]:
+    """The words without their keys, to tell whether two commands do the same.
+
+    A short value stays, as in `--prompt-key terse-v2`: to take a setting for a key would reuse stale scores.
+    """
+    keys = [key for key in keys_in({}, command) if len(key) >= 16 and not key.startswith("--")]
+    keys.sort(key=lambda key: (-len(key), key))
+    return [_without_shapes(_without(word, keys)) for word in command]
+
+
 def _keys_under(name: str, value: str) -> Iterator[str]:
     for key in (*shaped_keys(value), *_AFTER_A_SCHEME.findall(value)):
         yield from (key, unquote(key))

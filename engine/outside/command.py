@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from herakit.engine.errors import InputError, suggest
+from herakit.engine.keys import keyless
 from herakit.engine.values import digest
 
 # What a command can be given, by placeholder and by variable.
@@ -54,11 +55,12 @@ class AgentCommand:
 
     @property
     def hash(self) -> str:
-        """The words, the program if it is given by its path, and the source files that the words name."""
+        """The words without keys, the program if it is given by its path, and the source files that they name."""
         named = (word.rpartition("=")[2] for word in self.words)
         files = [word for word in named if Path(word).suffix in _SOURCES]
         program = [self.words[0]] if os.sep in self.words[0] else []
-        return digest([ascii(word) for word in self.words], [_content(Path(f)) for f in (*program, *files)])
+        words = [ascii(word) for word in keyless(self.words)]
+        return digest(words, [_content(Path(f)) for f in (*program, *files)])
 
     def filled(self, values: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
         """The arguments and the environment."""

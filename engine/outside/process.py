@@ -1,30 +1,34 @@
-"""An agent's process, which takes all that it started with it when it ends."""
+"""An agent's process, which takes all that it started with it when it ends, and never outlives herakit."""
 
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 import anyio
 from anyio.abc import Process
 
-from herakit.engine.errors import InputError
+from herakit.engine.errors import EpisodeError, InputError
 
 # Between the request to end and the kill.
 ENDING_SECONDS = 2.0
 KEPT_BYTES = 1 << 14
+
+# It is told a process group, and ends it once its input closes, which the system does when herakit dies.
+_WATCHER = 'read group || exit; read _; kill -s TERM -- "-$group" && sleep "$1"; kill -s KILL -- "-$group"'
 
 
 async def run_to_end(arguments: Sequence[str], environment: Mapping[str, str], output: bytearray) -> int:
     """The exit code. `output` gets the end of all that it printed, even if this is cancelled."""
     # A pipe of our own: asyncio would wait for its pipes to close, which a child of the agent can put off.
     reading, writing = os.pipe()
-    with open(reading, "rb", buffering=0), open(writing, "wb", buffering=0):  # noqa: PTH123
+    with open(reading, "rb", buffering=0), open(writing, "wb", buffering=0), _watcher() as watch:  # noqa: PTH123
         os.set_blocking(reading, False)
         with anyio.CancelScope(shield=True):
             process = await _start(arguments, environment, writing)
         try:
+            watch(process.pid)
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_follow, reading, output)
                 code = await process.wait()
@@ -33,6 +37,35 @@ async def run_to_end(arguments: Sequence[str], environment: Mapping[str, str], o
             await _end(process)
             _take(reading, output)
     return code
+
+
+@contextmanager
+def _watcher() -> Iterator[Callable[[int], None]]:
+    """Gives a way to name a group that must end if this process is killed within the block."""
+    try:
+        watcher = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHER, "herakit-watcher", f"{ENDING_SECONDS:g}"],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            # Or a kill of herakit's whole group would take it too.
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise EpisodeError(
+            f"/bin/sh, which watches the agent, cannot be started: {error.strerror}."
+        ) from error
+
+    def watch(group: int) -> None:
+        assert watcher.stdin is not None
+        watcher.stdin.write(b"%d\n" % group)
+
+    with watcher:
+        try:
+            yield watch
+        finally:
+            watcher.kill()
 
 
 async def _start(arguments: Sequence[str], environment: Mapping[str, str], output: int) -> Process:

@@ -1,6 +1,8 @@
 import json
+import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -139,6 +141,37 @@ def test_a_signal_ends_the_agents_too_and_the_episode_starts_afresh():
     wait_until(all_gone)
     Path("stuck").unlink()
     assert run("solve", "--sides", "act").json["act"] == 100
+
+
+def test_the_agents_end_when_herakit_and_its_group_are_killed():
+    Path("stuck").touch()
+    agent = ("--agent-command", f"{PYTHON} agent.py solve")
+    running = start("run", REFUNDS, *agent, "--sides", "act", start_new_session=True)
+    wait_until(lambda: Path("pids").exists() or running.poll() is not None)
+    assert not all_gone()
+    os.killpg(running.pid, signal.SIGKILL)
+    assert finish(running).code == -signal.SIGKILL
+    wait_until(all_gone)
+
+
+@pytest.mark.parametrize(
+    ("words", "is_key"),
+    [
+        ("--api-key sk-abcdefghijklmnop#", True),
+        ("sk-abcdefghijklmnop#", True),
+        ("--token=0123456789abcdef#", True),
+        ("VENDOR_KEY=0123456789abcdef#", True),
+        ("-H 'Authorization: Bearer 0123456789abcdef#'", True),
+        ("--db postgres://me:pw#@db/shop", True),
+        ("--api-key sk-abcdefghijklmnop0 --model m#", False),
+        ("--prompt-key terse-v#", False),
+        ("--token-limit #000", False),
+        ("--no-auth --model=a-long-name-#", False),
+    ],
+)
+def test_another_key_is_the_same_agent_and_another_setting_is_not(words, is_key):
+    one, other = (AgentCommand.parse(f"true {words.replace('#', digit)}").hash for digit in "12")
+    assert (one == other) == is_key
 
 
 @pytest.mark.parametrize(
