@@ -25,6 +25,10 @@ class Unplayed(Exception):
     """The client made no call, as when it only checks that a server starts. The episode stays open."""
 
 
+class NoClient(Unplayed):
+    """The input ended before any message."""
+
+
 class AllInPlay(Exception):
     """Other servers hold every open episode."""
 

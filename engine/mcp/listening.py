@@ -25,11 +25,13 @@ HOST = "127.0.0.1"
 CLOSING_SECONDS = 2
 
 
-async def on_stdio(server: Server[Any]) -> None:
-    """Serve until the client closes standard input. Meanwhile, whatever is printed goes to standard error."""
+async def on_stdio(server: Server[Any]) -> bool:
+    """Serve until standard input ends, and say whether anything came. What is printed goes to standard error."""
+    lines = _Input()
     with ungrouped():
-        async with stdio_server(_Input()) as (reading, writing):
+        async with stdio_server(lines) as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
+    return lines.heard
 
 
 class _Input(anyio.AsyncFile[str]):
@@ -38,13 +40,16 @@ class _Input(anyio.AsyncFile[str]):
     def __init__(self) -> None:
         # Not `sys.stdin` itself: Python aborts at its exit if a thread is still reading that.
         super().__init__(os.fdopen(sys.stdin.fileno(), encoding="utf-8", errors="replace", closefd=False))
+        self.heard = False
 
     async def readline(self) -> str:
         line: Future[str] = Future()
         line.set_running_or_notify_cancel()
         # A daemon, because the process would wait for one of anyio's threads before it exits.
         threading.Thread(target=self._read_into, args=(line,), daemon=True).start()
-        return await asyncio.wrap_future(line)
+        text = await asyncio.wrap_future(line)
+        self.heard |= bool(text.strip())
+        return text
 
     def _read_into(self, line: Future[str]) -> None:
         try:

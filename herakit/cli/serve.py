@@ -22,7 +22,7 @@ from herakit.engine.outside.sitting import Agent
 from herakit.engine.plans import Limits, RunOptions, Side
 from herakit.harness.folder import load_harness
 from herakit.replay.outside import Examination
-from herakit.replay.serving import AllInPlay, Unplayed, serve_one
+from herakit.replay.serving import AllInPlay, NoClient, Unplayed, serve_one
 
 
 @click.command()
@@ -63,6 +63,10 @@ def command(
     require("mcp")
     if port is not None and not http:
         raise InputError("--port has no effect without --http. Add that, or leave it out.")
+    if sys.stdout is None:
+        raise InputError("Standard output is closed, so no client could hear this server. Leave it open.")
+    if sys.stdin is None and not http:
+        raise InputError("Standard input is closed, so no client could call. Leave it open, or use --http.")
     info = agent_info(agent_name, seconds := agent_timeout or math.inf)
     # Whatever an environment prints as it loads is no MCP message.
     with redirect_stdout(sys.stderr):
@@ -74,7 +78,11 @@ def command(
     agent = Agent(info, play, seconds, lingers=not http)
     try:
         sitting = run_async(functools.partial(serve_one, examination, agent, log))
+    except NoClient:
+        warn("No client spoke on standard input, so the episode stays open. For a URL instead, use --http.")
+        return INCOMPLETE
     except Unplayed:
+        # Clients start a server just to list its tools, and would show another code as a fault.
         warn("The client made no call, so the episode stays open.")
         return DONE
     except AllInPlay:
@@ -103,7 +111,8 @@ async def _over_stdio(seat: Seat) -> None:
 
     if sys.stdin.isatty():
         warn("Waiting for an MCP client on standard input. For a URL instead, use --http.")
-    await on_stdio(Offer(seat).server)
+    if not await on_stdio(Offer(seat).server):
+        raise NoClient
     if not seat.calls:
         raise Unplayed
 

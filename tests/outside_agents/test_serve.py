@@ -100,6 +100,22 @@ def test_the_reason_for_a_crash_goes_to_the_log_alone(capsys):
     assert "support-secret" in str(herakit("runs", "--json").json[0]["errors"])
 
 
+@pytest.mark.parametrize("stream", ["stdin", "stdout"])
+def test_a_closed_stream_is_refused_before_an_episode_is_dealt(stream, capsys):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit) as ended:
+        patch.setattr(sys, stream, None)
+        main(["serve", REFUNDS])
+    assert ended.value.code == 2 and "is closed" in capsys.readouterr().err
+    assert not Path("herakit.db").exists()
+
+
+def test_an_input_without_a_client_is_incomplete_and_no_error():
+    ended = finish(start("serve", REFUNDS))
+    assert (ended.code, ended.out, "No client spoke" in ended.err) == (3, "", True)
+    [run] = herakit("runs", "--json").json
+    assert (run["scored"], run["errored"]) == (0, 0)
+
+
 def test_a_port_needs_http():
     assert "without --http" in herakit("serve", REFUNDS, "--port", 8000).err
 
