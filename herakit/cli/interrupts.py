@@ -1,5 +1,6 @@
-"""Running the event loop so that Ctrl+C is orderly, even when it comes twice."""
+"""Running the event loop so that Ctrl+C and SIGTERM are orderly, even when they come twice."""
 
+import asyncio
 import gc
 import signal
 import threading
@@ -18,31 +19,43 @@ OBJECTS_PER_COLLECTION = 20_000
 
 
 def run_async(work: Callable[[], Awaitable[T]]) -> T:
-    """Like `anyio.run`, but for a moment after Ctrl+C a further one is ignored.
+    """Like `anyio.run`, but SIGTERM is Ctrl+C, and for a moment after either a further one is ignored.
 
-    asyncio cancels on the first, and on the second raises wherever the program happens to be, which can be
-    between a paid reply and the log. People press twice, and launchers pass on the terminal's signal again.
+    The first cancels the work. A later one raises wherever the program happens to be, which can be between a
+    paid reply and the log. People press twice, and launchers pass on the terminal's signal again.
     """
+    first: float | None = None
 
     async def guarded() -> T:
-        handler = signal.getsignal(signal.SIGINT)
-        if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        task = asyncio.current_task()
+        if task is None or threading.current_thread() is not threading.main_thread():
             return await work()
-        first: float | None = None
 
-        def on_interrupt(number: int, frame: FrameType | None) -> None:
+        def on_interrupt(_number: int, _frame: FrameType | None) -> None:
             nonlocal first
-            if first is None or time.monotonic() - first > GRACE_SECONDS:
-                first = first or time.monotonic()
-                handler(number, frame)
+            if first is None:
+                first = time.monotonic()
+                task.cancel()
+                # The loop may be asleep.
+                task.get_loop().call_soon_threadsafe(lambda: None)
+            elif time.monotonic() - first > GRACE_SECONDS:
+                raise KeyboardInterrupt
 
-        signal.signal(signal.SIGINT, on_interrupt)
+        # One that is ignored stays so, as Ctrl+C is for a job in the background.
+        heeded = [number for number in (signal.SIGINT, signal.SIGTERM) if callable(signal.getsignal(number))]
+        before = {number: signal.signal(number, on_interrupt) for number in heeded}
         try:
             return await work()
         finally:
             # After an interrupt it stays, to cover the rest of the way out.
             if first is None:
-                signal.signal(signal.SIGINT, handler)
+                for number, handler in before.items():
+                    signal.signal(number, handler)
 
     gc.set_threshold(OBJECTS_PER_COLLECTION)
-    return anyio.run(guarded)
+    try:
+        return anyio.run(guarded)
+    except asyncio.CancelledError:
+        if first is None:
+            raise
+        raise KeyboardInterrupt from None

@@ -166,12 +166,15 @@ def _typed(tools: Mapping[str, ToolSpec]) -> Iterator[Call]:
 def _prompt(question: str) -> str:
     """Nothing, at Ctrl+C or Ctrl+D. The event loop's own handler would wait for the line."""
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The session is on disk, and a further question would keep the process alive.
+    on_sigterm = signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         return str(storable(click.prompt(question, "", show_default=False, err=True))).strip()
     except click.Abort:
         return ""
     finally:
         signal.signal(signal.SIGINT, handler)
+        signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def _show(finished: Finished, out: Path, *, recorded: bool, as_json: bool, aside: bool) -> None:

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -26,6 +27,11 @@ from support.spread import (
 pytestmark = pytest.mark.usefixtures("shop")
 
 
+def ignore_ctrl_c():
+    """As a job in the background does."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def assert_resumes(server):
     before, logged = len(server.requests), logged_replies()
     assert 0 < logged < CALLS
@@ -36,10 +42,10 @@ def assert_resumes(server):
     assert len(server.requests) - before == resumed.json["model_calls"] == CALLS - logged
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_a_signal_costs_only_the_calls_in_flight(stop):
     with Stalling(after=50, seconds=600) as server:
-        process = start(*run_on(server), preexec_fn=hear_ctrl_c)
+        process = start(*run_on(server), preexec_fn=hear_ctrl_c if stop == signal.SIGINT else ignore_ctrl_c)
         try:
             assert server.stalled.wait(90)
             during = herakit("runs", "latest", "--json").json
@@ -48,10 +54,16 @@ def test_a_signal_costs_only_the_calls_in_flight(stop):
         stopped = finish(process)
         assert 0 < during["scored"] < EPISODES
         assert logged_replies() == 50
-        if stop == signal.SIGINT:
+        if stop != signal.SIGKILL:
             assert stopped.code == 3
             assert stopped.err.strip().startswith("Stopped. All that finished is in the log")
         assert_resumes(server)
+
+
+def test_sigterm_is_orderly_before_any_episode_too():
+    Path("shop/environment.py").write_text("import signal\nsignal.raise_signal(signal.SIGTERM)\n")
+    stopped = finish(start("run", "shop"))
+    assert (stopped.code, stopped.err.strip()[:8]) == (3, "Stopped.")
 
 
 def test_a_run_killed_at_full_speed_ends_like_an_undisturbed_one_at_another_concurrency():
