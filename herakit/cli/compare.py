@@ -26,13 +26,18 @@ class Compared:
     b: RunResult
     changes: Changes
 
+    @property
+    def complete(self) -> bool:
+        return self.a.complete and self.b.complete
+
     def as_json(self) -> dict[str, object]:
         return {
             "a": self.a,
             "b": self.b,
-            "differences": self.changes.differences,
-            "apart": self.changes.apart,
+            "differences": self.changes.differences if self.complete else None,
+            "apart": self.changes.apart if self.complete else None,
             "simulated": self.a.simulated or self.b.simulated,
+            "complete": self.complete,
         }
 
     def say(self) -> None:
@@ -81,7 +86,7 @@ def compared(a: str, b: str, log_a: Path, log_b: Path, margin: float = DEFAULT_M
         if not result.complete:
             scored = f"{result.scored:,} of {counted(result.planned, 'episode')}"
             warn(f"{result.run} has scored only {scored}. Finish it first, by repeating its `herakit run`.")
-            raise click.exceptions.Exit(INCOMPLETE)
+            return Compared(results[0], results[1], changes)
     if results[0].run == results[1].run and log_a.resolve() == log_b.resolve():
         warn(f"Warning: A and B are both {results[0].run} in {log_b}, so nothing can differ.")
     return Compared(results[0], results[1], changes)
@@ -97,6 +102,6 @@ def command(a: str, b: str, log_a: Path | None, log: Path, as_json: bool) -> int
     result = compared(a, b, log_a or log, log)
     if as_json:
         say_json(result.as_json())
-    else:
+    elif result.complete:
         result.say()
-    return DONE
+    return DONE if result.complete else INCOMPLETE

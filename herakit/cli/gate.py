@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from herakit.cli import CHECK_FAILED, DONE, options
+from herakit.cli import CHECK_FAILED, DONE, INCOMPLETE, options
 from herakit.cli.compare import baseline_log, compared
 from herakit.cli.output import say, say_json
 from herakit.cli.results import title_of
@@ -24,6 +24,10 @@ from herakit.replay.comparison import DEFAULT_MARGIN, GATED
 def command(a: str, b: str, margin: float, log_a: Path | None, log: Path, as_json: bool) -> int:
     """Exit with 1 if run B's Act, Abstain, Pair or Decoy is below run A's, beyond the margin and the noise."""
     result = compared(a, b, log_a or log, log, margin)
+    if not result.complete:
+        if as_json:
+            say_json(result.as_json() | {"passed": None, "regressions": None})
+        return INCOMPLETE
     gated = result.changes.gated
     if lacking := [
         title_of(score, kind)

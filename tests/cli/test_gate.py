@@ -53,3 +53,16 @@ def test_a_run_that_is_compared_with_itself_is_pointed_out():
     assert "A and B are both" in herakit("gate", "latest", "latest").err
     run_id("./north", "--log", "kept.db")
     assert herakit("gate", "latest", "latest", "--log-a", "kept.db").err == ""
+
+
+def test_an_incomplete_run_gives_the_same_json_keys_and_no_verdict():
+    north = write_depot("north")
+    whole, part = run_id(north), run_id(north, "--seed", 1, "--max-calls", 5)
+    for command in ("compare", "gate"):
+        usual, result = herakit(command, whole, whole, "--json").json, herakit(command, whole, part, "--json")
+        assert (result.code, result.json["complete"], usual["complete"]) == (3, False, True)
+        assert result.json.keys() == usual.keys()
+        known = {key for key, value in result.json.items() if value is not None}
+        assert known == {"a", "b", "simulated", "complete"}
+        in_words = herakit(command, part, whole)
+        assert (in_words.code, in_words.out) == (3, "")
