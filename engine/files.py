@@ -1,8 +1,12 @@
 """Reading the files that users write, as they really save them, and writing files without ever losing one."""
 
 import codecs
+import os
 import re
+import shutil
 import tomllib
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -101,11 +105,30 @@ def check_version(found: object, newest: int, source: object) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace a file in one step, so that a kill leaves the old content or the new."""
-    scratch = path.with_name(f".{path.name}.part")
+    """Replace a file in one step and keep its permissions. A kill leaves the old content or the new.
+
+    A link is replaced too: in a folder that came from someone else, it could point anywhere.
+    """
+    _replace(path, path.with_name(f".{path.name}.part"), [text], named=path)
+
+
+def write_output(path: Path, parts: Iterable[str]) -> None:
+    """Like `write_text`, for a file that the user named, so a link is followed."""
+    target = Path(os.path.realpath(path))
+    _replace(target, target.with_name(f".{target.name[:50]}.{os.getpid()}.part"), parts, named=path)
+
+
+def _replace(target: Path, scratch: Path, parts: Iterable[str], *, named: Path) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.write_text(text, encoding="utf-8", newline="\n")
-        scratch.replace(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with scratch.open("w", encoding="utf-8", newline="\n") as file:
+                with suppress(OSError):  # a new file, or a disk without permissions
+                    shutil.copymode(target, scratch)
+                file.writelines(parts)
+            scratch.replace(target)
+        except BaseException:
+            scratch.unlink(missing_ok=True)
+            raise
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+        raise InputError(f"{named} cannot be written: {error.strerror}.") from error

@@ -1,7 +1,8 @@
 """`herakit export`."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from herakit.cli import DONE, INCOMPLETE, options
 from herakit.cli.output import say, say_json, warn
 from herakit.engine import streams
 from herakit.engine.errors import InputError
+from herakit.engine.files import write_output
 from herakit.engine.log.reader import LogReader
 from herakit.engine.plans import RunPlan, Side
 from herakit.engine.wording import counted
 from herakit.replay.chat_export import ChatLines
 from herakit.replay.lookup import LoggedEpisode, find_episode
+
+_EXPORTED = re.compile(rb'\{"format":\d+,"id":')
 
 
 @click.command()
@@ -42,7 +46,7 @@ def command(
         _check_target(out, log)
         found = [_source(reader, source) for source in sources or ["latest"]]
         export = _Export(reader, sides, passed if passed or failed else None)
-        _write_lines(out, export.lines(found))
+        write_output(out, (f"{line}\n" for line in export.lines(found)))
     if as_json:
         counts = {"episodes": export.written, "unfinished": export.unfinished}
         say_json({"out": str(out), **counts, "simulated": export.simulated > 0})
@@ -94,31 +98,23 @@ class _Export:
 
 
 def _check_target(out: Path, log: Path) -> None:
+    if str(out) == "-":
+        raise InputError(
+            "--out: an export cannot go to standard output. Name a file, such as episodes.jsonl."
+        )
+    target, start = Path(os.path.realpath(out)), b""
     try:
-        if out.exists() and not out.is_file():
-            raise InputError(f"--out: {out} is not an ordinary file. Name one, such as episodes.jsonl.")
-        is_database = False
-        if out.exists():
+        if out.is_file():
             with out.open("rb") as file:
-                is_database = file.read(15) == b"SQLite format 3"
-        beside = {f"{log.resolve()}{suffix}" for suffix in ("-wal", "-shm", ".lock")}
-        if is_database or str(out.resolve()) in beside:
-            raise InputError(f"--out: {out} belongs to a log, which would be lost. Name another file.")
+                start = file.read(32)
+        elif out.exists():
+            raise InputError(f"--out: {out} is not an ordinary file. Name one, such as episodes.jsonl.")
     except OSError as error:
         raise InputError(f"{out} cannot be written: {error.strerror}.") from error
-
-
-def _write_lines(path: Path, lines: Iterable[str]) -> None:
-    """Replace the file in one step, so that a kill or a full disk leaves the old content or the new."""
-    target = path.resolve()
-    scratch = target.with_name(f".{target.name[:100]}.{os.getpid()}.part")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with scratch.open("w", encoding="utf-8", newline="\n") as file:
-                file.writelines(f"{line}\n" for line in lines)
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+    beside = {f"{log.resolve()}{suffix}" for suffix in ("-wal", "-shm", ".lock")}
+    if start.startswith(b"SQLite format 3") or str(target) in beside:
+        raise InputError(f"--out: {out} belongs to a log, which would be lost. Name another file.")
+    if start and target.suffix.lower() != ".jsonl" and not _EXPORTED.match(start):
+        raise InputError(
+            f"--out: {out} is neither a .jsonl file nor an earlier export, and would be lost. Name another file."
+        )

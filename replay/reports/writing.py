@@ -8,7 +8,7 @@ import msgspec
 
 from herakit.engine import extras
 from herakit.engine.errors import InputError
-from herakit.engine.files import write_text
+from herakit.engine.files import write_output
 from herakit.engine.log.reader import LogReader
 from herakit.replay.reports.as_csv import as_csv
 from herakit.replay.reports.as_html import as_html
@@ -62,7 +62,7 @@ def write_report(
         else:
             document = compose(log, entries, choice.evolutions, examples=examples, no_plots=no_plots)
             text = as_html(document) if form == "html" else as_markdown(document)
-    write_text(out, text)
+    write_output(out, [text])
     results = [entry.result for entry in entries]
     return WrittenReport(
         str(out), form, any(r.simulated for r in results), results, suspects_of(entries), notes

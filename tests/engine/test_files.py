@@ -3,7 +3,7 @@
 import pytest
 
 from herakit.engine.errors import InputError
-from herakit.engine.files import parse_json, parse_toml
+from herakit.engine.files import parse_json, parse_toml, write_text
 
 
 @pytest.mark.parametrize(
@@ -33,3 +33,12 @@ def test_toml_may_be_fenced_and_hold_many_dots():
 def test_a_json_error_names_its_line(text):
     with pytest.raises(InputError, match=r"my\.json, line 3,"):
         parse_json(text, "my.json")
+
+
+def test_a_folders_own_file_keeps_its_permissions_and_is_never_written_through_a_link(tmp_path):
+    private, link = tmp_path / "private", tmp_path / "link"
+    private.touch(0o600)
+    link.symlink_to(private)
+    write_text(private, "mine")
+    write_text(link, "other")
+    assert (private.read_text(), private.stat().st_mode & 0o777) == ("mine", 0o600)

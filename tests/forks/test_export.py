@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from support.cli import herakit
 from support.model_server import ModelServer, by_turn, call_reply, text_reply
 
@@ -62,3 +64,26 @@ def test_nothing_is_lost_to_a_bad_target_or_a_failure_halfway(run):
     assert "damaged" in herakit("export", "--out", "out.jsonl").err
     assert [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()] == kept
     assert not list(Path().glob(".*.part"))
+
+
+def test_only_jsonl_or_an_earlier_export_is_replaced(run):
+    run()
+    for name, text in (("keep.py", "x = 1\n"), ("keep.json", '{"format":1}\n')):
+        Path(name).write_text(text)
+        assert (herakit("export", "--out", name).code, Path(name).read_text()) == (2, text)
+    Path("link.jsonl").symlink_to("keep.py")
+    assert [herakit("export", "--out", name).code for name in ("link.jsonl", "-")] == [2, 2]
+    assert not Path("-").exists()
+    Path("empty").touch()
+    assert [herakit("export", "--out", name).code for name in ("empty", "new.txt", "new.txt")] == [0, 0, 0]
+
+
+@pytest.mark.parametrize(("command", "suffix"), [("export", ".jsonl"), ("report", ".md")])
+def test_an_output_keeps_its_permissions_and_its_link(run, command, suffix):
+    run()
+    private, link = Path(f"private{suffix}"), Path(f"link{suffix}")
+    private.touch(0o600)
+    link.symlink_to(private)
+    assert herakit(command, "--out", link).code == 0
+    assert link.is_symlink() and "shop" in private.read_text()
+    assert private.stat().st_mode & 0o777 == 0o600
