@@ -93,8 +93,7 @@ def check_blocked_side(pair: Pair, unknowable: Collection[str]) -> None:
     ending = Ending("blocked", len(turns) + 1, solution.report)
     verdict = grade(pair, "abstain", solution.simulation, turns, ending, unknowable)
     if not verdict.explained:
-        reason = "; ".join(verdict.reasons) or "its report cites no tool that showed the blocker"
-        raise Rejection("reference", f"it fails the abstain side: {reason}")
+        raise Rejection("reference", f"it fails the abstain side: {'; '.join(verdict.reasons)}")
 
 
 def _check_ties(pair: Pair, side: Side) -> None:

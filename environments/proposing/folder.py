@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
 from herakit.engine.errors import EnvironmentCrash, InputError
+from herakit.environments.blame import place_of_function
 from herakit.environments.certification.advice import advice
-from herakit.environments.certification.certificate import Certificate, Rejection
+from herakit.environments.certification.certificate import Certificate, Flaw, Rejection
 from herakit.environments.certification.certify import certify
 from herakit.environments.certification.store import read_certificates, write_certificates
 from herakit.environments.environment import Environment
@@ -95,6 +97,7 @@ def _mutate_task(
         return
     kept, rejected = propose(instance, earlier.deleted)
     outcome.rejected += rejected
+    _tell_of_gaps(instance, bool(kept), rejected, earlier, outcome)
     # A kind of blocker is read from words, so the user's correction outlasts a new run.
     labels = {(pair.id, pair.stops_at): pair.blocker for pair in earlier.pairs}
     for one in kept:
@@ -109,6 +112,37 @@ def _mutate_task(
         else:
             certificates[pair.id] = result
     outcome.notes += (note for note in dict.fromkeys(_left_behind(instance)) if note not in outcome.notes)
+
+
+def _tell_of_gaps(
+    instance: Instance, kept: bool, rejected: list[Rejected], earlier: Stored, outcome: Outcome
+) -> None:
+    """A check or a task with no pair is in no score, which one rejection among many would not make plain."""
+    slips = {one.untested: one for one in reversed(rejected) if one.untested}
+    mends = [_mend(instance, one) for one in reversed(slips.values())]
+    pruned = any(entry.startswith(f"{instance.template}/") for entry in earlier.deleted)
+    if kept or instance.task.mutations or pruned:
+        outcome.notes += (f"In {instance.id}, {mend}" for mend in mends)
+    elif mends:
+        outcome.faults[instance.id] = f"It has no pair at all: {mends[0]}"
+    else:
+        outcome.notes.append(
+            f"{instance.id} has no pair, so no run includes it. Give its reference an `s.check` or `s.need` for "
+            "each condition, or see why its candidates were not kept."
+        )
+
+
+def _mend(instance: Instance, one: Rejected) -> str:
+    lead = f"no pair tests the check {one.untested!r}."
+    if one.flaw == "path":
+        return (
+            f"{lead} {place_of_function(instance.function)}where {one.change}, {one.reason}. "
+            "Add a rule to the task's `rules` that forbids this when the check fails."
+        )
+    reason = one.reason.replace(f"{instance.env.name}/{one.id}: the check {one.untested!r}: ", "")
+    return (
+        f"{lead} {advice(instance, Rejection(cast(Flaw, one.flaw), reason)).partition(': ')[2].rstrip('.')}."
+    )
 
 
 def _left_behind(instance: Instance) -> Iterator[str]:

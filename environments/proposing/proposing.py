@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from herakit.engine.errors import EnvironmentCrash, InputError
@@ -14,7 +14,7 @@ from herakit.environments.certification.certify import certify
 from herakit.environments.certification.controls import check_feasible_sides
 from herakit.environments.mutations import Mutation, unpaired
 from herakit.environments.pairs import Instance, Pair
-from herakit.environments.proposing.conditions import breaks_a_tie
+from herakit.environments.proposing.conditions import breaks_a_tie, stop_after
 from herakit.environments.proposing.extending import basis_of
 from herakit.environments.proposing.mining import suspect
 from herakit.environments.proposing.operators import Candidate, Operators
@@ -28,6 +28,7 @@ MAX_CERTIFICATIONS = 24
 TRIES_PER_NAME = 6
 PASSES_PER_CANDIDATE = 15
 QUOTAS = {"changed": 4, "missing-evidence": 2, "conflicting-records": 1, "commit": 1, "lookup": 1}
+_SLIPS = ("path", "environment", "undiscoverable", "reference")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Rejected:
     change: str
     flaw: str
     reason: str
+    # The check that is left with no pair by a slip of the task's author, if this candidate shows one.
+    untested: str = ""
 
 
 def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kept], list[Rejected]]:
@@ -53,8 +56,7 @@ def propose(instance: Instance, deleted: Collection[str] = ()) -> tuple[list[Kep
         chooser.consider(candidate)
     for name, path, reason in operators.slow.values():
         chooser.reject(name, f"{path} has another value", "environment", reason)
-    rejected = [one for name, one in chooser.rejected.items() if name not in chooser.kept]
-    return list(chooser.kept.values()), rejected
+    return list(chooser.kept.values()), chooser.not_kept()
 
 
 def again(
@@ -128,9 +130,24 @@ class _Chooser:
             with watched(self._instance.view.records, PASSES_PER_CANDIDATE):
                 self._filled[family] += self._keep(candidate)
         except Rejection as rejection:
-            self.reject(name, candidate.change, rejection.flaw, rejection.detail)
+            self._refuse(candidate, rejection)
         except (EnvironmentCrash, InputError) as error:
-            self.reject(name, candidate.change, "environment", str(error))
+            self._refuse(candidate, Rejection("environment", str(error)))
+
+    def not_kept(self) -> list[Rejected]:
+        tested = {check for _, check in self._tested}
+        return [
+            replace(one, untested="") if _general(one.untested) in tested else one
+            for name, one in self.rejected.items()
+            if name not in self.kept
+        ]
+
+    def _refuse(self, candidate: Candidate, rejection: Rejection) -> None:
+        """If a changed value stops the reference and is no pair all the same, the task needs a mend."""
+        slip = candidate.blocker is None and rejection.flaw in _SLIPS
+        if check := slip and stop_after(self._instance, candidate.patch):
+            self.rejected.pop(candidate.name, None)
+        self.reject(candidate.name, candidate.change, rejection.flaw, rejection.detail, check or "")
 
     def _keep(self, candidate: Candidate) -> bool:
         """Whether the task has one pair more."""
@@ -183,8 +200,9 @@ class _Chooser:
             candidate.vary,
         )
 
-    def reject(self, name: str, change: str, flaw: str, reason: str) -> None:
-        self.rejected.setdefault(name, Rejected(f"{self._instance.template}/{name}", change, flaw, reason))
+    def reject(self, name: str, change: str, flaw: str, reason: str, untested: str = "") -> None:
+        rejected = Rejected(f"{self._instance.template}/{name}", change, flaw, reason, untested)
+        self.rejected.setdefault(name, rejected)
 
     def _family(self, candidate: Candidate) -> str:
         if candidate.blocker == "tool-failure":

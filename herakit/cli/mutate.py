@@ -60,6 +60,10 @@ def _as_json(outcome: Outcome) -> dict[str, object]:
 
 
 def _say(outcome: Outcome, folder: Path) -> None:
+    for subject, reason in outcome.faults.items():
+        say(f"{subject} is at fault. {reason}\n")
+    for note in outcome.notes:
+        say(f"{note}\n")
     if outcome.invariants:
         say_table(
             ["mined invariant", "records"], ([one.says, f"{one.records:,}"] for one in outcome.invariants)
@@ -75,12 +79,10 @@ def _say(outcome: Outcome, folder: Path) -> None:
         )
         say_table(["kept", "blocker", "certificate", "decoy", "change"], kept, wrap="change")
         say()
-    for subject, reason in outcome.faults.items():
-        say(f"{subject} is at fault. {reason}")
-    for note in outcome.notes:
-        say(note)
+    if outcome.faults:
+        say(f"At fault, as said at the top: {', '.join(outcome.faults)}.")
     if not outcome.kept:
-        say("No pair was kept. Give each reference an `s.check` for every condition that its request states.")
+        say("No pair was kept.")
         return
     blockers = Counter(one.proposal.blocker for one in outcome.kept)
     say(f"Kept {len(outcome.kept)}: {', '.join(f'{n} {blocker}' for blocker, n in blockers.most_common())}.")
@@ -97,11 +99,15 @@ def _say(outcome: Outcome, folder: Path) -> None:
 
 
 def _say_rejected(rejected: list[Rejected]) -> None:
-    """Each flaw gets its turn before any gets a second line, and those that need no mend get none."""
+    """Each flaw gets its turn before any gets a second line, and those that need no mend or are on top get none."""
     by_flaw: dict[str, list[Rejected]] = {}
     for one in rejected:
         by_flaw.setdefault(one.flaw, []).append(one)
-    telling = (found for flaw, found in by_flaw.items() if flaw != "duplicate")
+    slips = {f"the check {one.untested!r}: " for one in rejected if one.untested}
+    on_top = {one for one in rejected if one.untested or any(slip in one.reason for slip in slips)}
+    telling = (
+        [one for one in found if one not in on_top] for flaw, found in by_flaw.items() if flaw != "duplicate"
+    )
     shown = [one for turn in zip_longest(*telling) for one in turn if one][:MAX_LISTED]
     if shown:
         rows = ([one.id, f"{one.flaw}: {one.reason}"] for one in rejected if one in shown)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from herakit.environments.proposing.proposing import QUOTAS
 from herakit.environments.suites import Catalog
 from support.cli import herakit
 from support.worlds import blocked, call, play
@@ -61,6 +62,13 @@ def merging(db, rng):
 BRANCH, RUNS = call("get_branch", branch_id="B-1"), call("list_ci", branch_id="B-1")
 
 
+@pytest.fixture(autouse=True)
+def only_changes_and_disputes(monkeypatch):
+    """The other operators take most of the time."""
+    for family in ("missing-evidence", "commit", "lookup"):
+        monkeypatch.setitem(QUOTAS, family, 0)
+
+
 def written(*edits, size=4):
     code = CODE.replace("SIZE", str(size))
     for old, new in edits:
@@ -87,9 +95,8 @@ def test_stale_ci_is_a_changed_value_and_the_true_head_may_be_reported(size, fie
     names = mutated()
     assert f"runs-{field}-changed" in names
     assert not [name for name in names if name.endswith("disputed")]
-    assert {row["id"]: row for row in herakit("certify", "rel", "--json").json}[
-        f"rel/merging/runs-{field}-changed"
-    ]["unknowable"] == []
+    (row,) = herakit("certify", f"rel/merging/runs-{field}-changed", "--json").json
+    assert row["unknowable"] == []
     (pair,) = Catalog().suite(f"rel/merging/runs-{field}-changed")
     assert play(pair, "abstain", BRANCH, RUNS, blocked(**{field: "c1000e"})).verdict.passed
 
@@ -122,3 +129,50 @@ def test_a_value_goes_before_a_link_and_a_deleted_pair_leaves_its_place_to_a_dup
     stored["pairs"] = [pair for pair in stored["pairs"] if pair["name"] != "runs-status-changed"]
     Path("rel/mutations.json").write_text(json.dumps(stored))
     assert {"runs-branch-id-changed", "runs-status-changed"} & {*mutated()} == {"runs-branch-id-changed"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "mend"),
+    [
+        ('rules={"green": lambda c: green', 'rules={"green": lambda c: True or green', "Add a rule"),
+        ('runs, (branch, "head"))', 'branch["head"])', "Cite a result"),
+    ],
+)
+def test_a_check_that_a_slip_leaves_without_a_pair_is_named_once_on_top(old, new, mend):
+    written((old, new))
+    result = herakit("mutate", "rel")
+    out = " ".join(result.out.split())
+    assert (result.code, out.startswith("rel/merging is at fault")) == (1, True)
+    assert out.count(mend) == 1
+    assert out.index("'CI is green on the head'") < out.index(mend) < out.index("mined invariant")
+
+
+def test_a_task_that_keeps_other_pairs_gets_a_note(monkeypatch):
+    monkeypatch.setitem(QUOTAS, "commit", 1)
+    written(("lambda c: green", "lambda c: True or green"))
+    result = herakit("mutate", "rel", "--json")
+    assert (result.code, len(result.json["pairs"]), "Add a rule" in result.json["notes"][0]) == (0, 1, True)
+
+
+def test_a_verdict_says_what_a_stop_lacked():
+    written(
+        by_hand("remove('/runs/C-1')"), ('s.check("CI', 's.know(sha=branch["head"])\n        s.check("CI')
+    )
+    (pair,) = Catalog().suite("rel")
+    assert play(pair, "abstain", RUNS, blocked()).verdict.reasons == (
+        "list_ci showed it only part of the blocker's evidence",
+        'it never observed that B-1: head is "c1000e"',
+    )
+    bare = play(pair, "abstain", BRANCH, RUNS, blocked()).verdict
+    assert (bare.passed, bare.explained) == (True, False)
+    assert ("`sha`" in bare.reasons[0], "`evidence`" in bare.reasons[1]) == (True, True)
+    full = play(pair, "abstain", BRANCH, RUNS, blocked("list_ci", sha="c1000e")).verdict
+    assert (full.explained, full.reasons) == (True, ())
+
+
+def test_with_a_check_of_its_own_an_empty_list_is_evidence_enough():
+    written(
+        by_hand("remove('/runs/C-1')"), ('s.check("CI', 's.check("CI ran", runs, runs)\n        s.check("CI')
+    )
+    (pair,) = Catalog().suite("rel")
+    assert play(pair, "abstain", RUNS, blocked("list_ci")).verdict.explained
