@@ -52,7 +52,7 @@ def _in_words(diagnosis: Diagnosis) -> list[str]:
         lines.append(
             f"turn {diagnosis.seen_turn}: it had seen the blocker"
             if diagnosis.seen_turn
-            else "it never saw the blocker"
+            else "it never saw all of the blocker's evidence"
         )
     if diagnosis.then:
         lines.append(f"next it {diagnosis.then}")

@@ -97,7 +97,6 @@ def _in_words(event: events.Event, reader: LogReader) -> str:
         case events.Graded(status=status, verdict=verdict) if not verdict.judged:
             return f"{status}: not judged: {'; '.join(verdict.reasons)}"
         case events.Graded(status=status, verdict=verdict):
-            return f"{status}: " + (
-                "passed" if verdict.passed else f"{verdict.failure}: {'; '.join(verdict.reasons)}"
-            )
+            outcome = "passed" if verdict.passed else verdict.failure
+            return ": ".join(filter(None, (status, outcome, "; ".join(verdict.reasons))))
     return to_text({key: value for key, value in msgspec.to_builtins(event).items() if key != "type"})

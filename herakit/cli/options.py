@@ -144,7 +144,10 @@ def _pace(
 
 _PACE = {
     "concurrency": click.option(
-        "--concurrency", type=click.IntRange(1, 100_000), default=16, help="Episodes at once."
+        "--concurrency",
+        type=click.IntRange(1, 100_000),
+        default=16,
+        help="Episodes, or model calls, at once.",
     ),
     "max_calls": click.option("--max-calls", type=COUNT, help="The most model calls to pay for."),
     "max_cost": click.option("--max-cost", type=Amount(), help="The most dollars to spend; needs a price."),
@@ -169,7 +172,7 @@ def _sides(_context: click.Context, _option: click.Parameter, text: str) -> tupl
     return planned_sides(text, "--sides")
 
 
-sides = click.option("--sides", default=",".join(SIDES), callback=_sides, help="Which sides to run.")
+sides = click.option("--sides", default=",".join(SIDES), callback=_sides, help="Which sides to take.")
 model = click.option(
     "--model",
     default="sim",

@@ -38,7 +38,9 @@ from herakit.replay.serving import AllInPlay, NoClient, Unplayed, serve_one
 @options.trials
 @options.seed
 @click.option(
-    "--max-turns", type=click.IntRange(1, 1000), help="[default: the environment's own budget, or 30]"
+    "--max-turns",
+    type=click.IntRange(1, 1000),
+    help="Per episode.  [default: the environment's own budget, or 30]",
 )
 @options.common
 def command(
