@@ -9,7 +9,7 @@ ARGS ?=
 DEMO := --model '$(MODEL)' $(ARGS) --log out/demo.db
 DEMO_EVOLUTION := --rounds 2 --candidates 3 --trials 2 --test-trials 1 --out out/demo
 
-.PHONY: install demo bench test test-faults test-install test-model test-docker test-docs test-browser test-cluster test-outside lint certificates
+.PHONY: install demo bench test test-slow test-faults test-install test-model test-docker test-docs test-browser test-cluster test-outside lint certificates
 
 install: .venv/.installed
 
@@ -37,6 +37,9 @@ endif
 
 test: install
 	$(BIN)/pytest -q -n auto
+
+test-slow: install
+	$(BIN)/pytest -q -n auto -m slow
 
 test-install: install
 	$(BIN)/pytest -q -m install

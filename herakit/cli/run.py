@@ -93,8 +93,8 @@ def command(
             except RunStopped as stop:
                 warn(f"Stopped: {stop}")
             # The result's cost is that of finished episodes, whenever they were paid for.
-            if spent := rollouts.meter.cost:
-                warn(f"This command spent {money(spent)}{' (simulated)' * info.simulated}.")
+            if rollouts.meter.cost and not info.simulated:
+                warn(f"This command spent {money(rollouts.meter.cost)}.")
             reader = rollouts.log.reader
             return summarize(reader, tally(reader, plan), model_calls=rollouts.meter.calls)
 

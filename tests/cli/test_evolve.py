@@ -31,6 +31,7 @@ def test_evolve_writes_a_harness_and_a_pool_that_other_commands_take():
     assert "simulated" in text
 
 
+@pytest.mark.slow
 def test_killed_outright_it_reaches_the_same_harness():
     arguments = ["evolve", *three_depots(), *QUICK, "--json"]
     whole = herakit(*arguments, "--log", "whole.db", "--out", "whole").json

@@ -92,6 +92,7 @@ def _say(guard: subprocess.Popen[str], number: int, method: str, **params: Any) 
     return json.loads(guard.stdout.readline())["result"]
 
 
+@pytest.mark.slow
 def test_guards_share_a_new_log_and_may_be_killed(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("BANK_CALLS", str(tmp_path / "calls"))
     guards = [start("guard", "--harness", "base", "--", *BANK, stdin=subprocess.PIPE) for _ in range(2)]

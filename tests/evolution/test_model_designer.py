@@ -66,6 +66,7 @@ def evolve(suites, *more, model="sim:never-abstain", answer=reply_to):
     return result, [body["messages"][0]["content"] for body in server.requests]
 
 
+@pytest.mark.slow
 def test_a_batch_is_designed_in_three_round_trips_and_its_pool_stands_alone():
     command = ["evolve", *three_depots(MARKER), *QUICK, "--batch", 2, "--model", "sim:never-abstain"]
     command += ["--optimizer", "batch:demo"]
@@ -92,6 +93,7 @@ def test_a_batch_is_designed_in_three_round_trips_and_its_pool_stands_alone():
     assert (type(child.env).__name__, catalog.stored(child).level) == ("SandboxedEnvironment", "proved")
 
 
+@pytest.mark.slow
 def test_an_environment_that_holds_held_out_tasks_is_never_shown():
     suite = write_depot("north")
     source = Path("north/environment.py")
@@ -102,6 +104,7 @@ def test_an_environment_that_holds_held_out_tasks_is_never_shown():
     assert MARKER not in "".join(prompts)
 
 
+@pytest.mark.slow
 def test_a_batch_that_was_too_easy_goes_back_to_the_designer():
     more = ["--batch", 1, "--admit-at", 1, "--attempts", 2]
     result, prompts = evolve(three_depots(), *more, model="sim:skip=0.2")

@@ -78,6 +78,7 @@ def _sandbox(monkeypatch):
     monkeypatch.setenv("HERAKIT_SANDBOX", settings_for("bubblewrap").backend)
 
 
+@pytest.mark.slow
 def test_a_batch_yields_a_certified_tidy_folder_in_seven_round_trips():
     Path("rules.txt").write_text("Dispatch books by price.")
     command = [*COMMAND, "--model", "batch:demo", "--documents", "rules.txt"]
@@ -114,6 +115,7 @@ def test_a_batch_yields_a_certified_tidy_folder_in_seven_round_trips():
     assert (again.code, Path("out/tools.py").read_text()) == (2, "# mine\n")
 
 
+@pytest.mark.slow
 def test_rejections_go_back_to_the_model_and_are_counted():
     changed = {
         "plan the world": [
@@ -150,6 +152,7 @@ async def workshop(server, job, seconds=30):
         return await job(shop), shop.attempts
 
 
+@pytest.mark.slow
 async def test_runaway_code_is_stopped_and_a_tool_that_stays_broken_is_dropped():
     def adding(body):
         tool = f'@env.lookup\ndef extra(db):\n    """More."""\n    {body}\n\n\n@env.derive'
@@ -184,6 +187,7 @@ async def test_a_lax_verifier_goes_back_to_its_author_and_not_to_the_solver():
     assert [attempt.accepted for attempt in attempts if attempt.stage == "task"] == [False, True]
 
 
+@pytest.mark.slow
 async def test_a_mutation_is_added_to_a_copy_after_a_reviewer_sent_it_back():
     code = """```python
 def mutation(db):

@@ -8,6 +8,8 @@ import ast
 import json
 from pathlib import Path
 
+import pytest
+
 from support.batches import through_batches
 from support.cli import herakit
 from support.sandbox import settings_for
@@ -36,6 +38,7 @@ def code_of(folder):
     }
 
 
+@pytest.mark.slow
 def test_the_answers_make_the_example_with_no_edit(monkeypatch):
     monkeypatch.setenv("HERAKIT_SANDBOX", settings_for("bubblewrap").backend)
     command = [

@@ -39,6 +39,7 @@ def serve():
         server.wait()
 
 
+@pytest.mark.slow
 def test_servers_share_a_log_and_an_episode_that_was_cut_off_is_dealt_again(serve):
     two = ("--sides", "act,abstain")
     killed, second = serve(*two), serve(*two, "--http")

@@ -100,7 +100,7 @@ def test_a_killed_worker_costs_only_its_calls_in_flight():
 
 
 @on_linux
-@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.cluster)])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_no_worker_outlives_the_coordinator(stop):
     with Stalling(after=40, seconds=600) as server:
         process = start(*run_on(server, *TWO), preexec_fn=hear_ctrl_c)

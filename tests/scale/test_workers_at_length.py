@@ -1,4 +1,4 @@
-"""More of --workers. These need no Ray, but are too slow for `make test`."""
+"""More of --workers."""
 
 import json
 import os
@@ -28,7 +28,7 @@ from support.spread import (
 
 ROOT = Path(__file__).parents[2]
 TWO = ("--workers", 2)
-pytestmark = pytest.mark.cluster
+pytestmark = pytest.mark.slow
 
 
 def test_an_evolution_with_pairs_of_its_own_design_is_that_of_one_process():

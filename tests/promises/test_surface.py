@@ -1,0 +1,64 @@
+"""Programs written against a release keep working. Add to `surface.txt` deliberately, and never take from it."""
+
+import dataclasses
+import importlib
+import inspect
+from pathlib import Path
+
+import click
+
+import herakit
+from herakit.cli import herakit as command_line
+
+LOADERS = ("qa", "shop", "traces")
+# Users are handed these, and never make one.
+HANDED = ("Change", "Commit", "Episode", "Guard", "Outcome", "Scores", "Solver", "ToolError", "ToolResult")
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    words = []
+    for parameter in parameters:
+        if parameter.kind is parameter.KEYWORD_ONLY and not any(word.startswith("*") for word in words):
+            words.append("*")
+        stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
+        words.append(stars + parameter.name + "=" * (parameter.default is not parameter.empty))
+    return f"({', '.join(word for word in words if word != 'self')})"
+
+
+def members(name, kind):
+    """Of the classes that only the API uses. The others have members that are for the engine alone."""
+    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    for member in {*fields, *vars(kind)}:
+        if not member.startswith("_"):
+            method = vars(kind).get(member)
+            yield f"{name}.{member}{signature(method) if inspect.isfunction(method) else ''}"
+
+
+def python_names():
+    for name in herakit.__all__:
+        thing = getattr(herakit, name)
+        made = name not in (*HANDED, "Db") and not (inspect.isclass(thing) and issubclass(thing, Exception))
+        yield name + (signature(thing) if made else "")
+        if inspect.isclass(thing) and thing.__module__.startswith("herakit.api."):
+            yield from members(name, thing)
+    for name in LOADERS:
+        yield f"{name}.load{signature(importlib.import_module(f'herakit.{name}').load)}"
+
+
+def flags(command, path):
+    context = click.Context(command)
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context):
+            yield from flags(command.get_command(context, name), f"{path} {name}")
+    else:
+        options = (flag for option in command.params for flag in (*option.opts, *option.secondary_opts))
+        yield " ".join([path, *sorted(flag for flag in options if flag.startswith("-"))])
+
+
+def surface():
+    return [*sorted(python_names()), *sorted(flags(command_line, "herakit"))]
+
+
+def test_the_public_names_arguments_and_flags():
+    assert surface() == (Path(__file__).parent / "surface.txt").read_text().splitlines()
