@@ -58,10 +58,10 @@ class Crew:
     async def _work(self, waiting: Iterator[EpisodeSpec], advance: Callable[[], None] | None) -> None:
         try:
             while self._stop is None and (spec := next(waiting, None)):
+                # Or Ctrl+C would wait for all that is skipped, or played by a model that never waits.
+                await anyio.lowlevel.checkpoint()
                 if self._log.reader.graded(spec.id) is None:
                     await self._play(spec)
-                else:
-                    await anyio.lowlevel.checkpoint()  # or Ctrl+C would wait for all that is skipped
                 if advance:
                     advance()
         except Exception as stop:

@@ -5,6 +5,7 @@ So Ray carries opaque bytes, and a worker has its node's variables and a main th
 
 import logging
 import os
+import signal
 import socket
 import sys
 from collections.abc import Iterator
@@ -117,6 +118,7 @@ def join_cluster(address: str) -> Iterator[Cluster]:
     os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
     import ray
 
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
     except Exception as error:
@@ -125,6 +127,9 @@ def join_cluster(address: str) -> Iterator[Cluster]:
             f"--ray {address}: the cluster cannot be joined: {reason}.\n"
             "The command must run on one of its nodes."
         ) from error
+    # Ray puts in a handler of its own, which exits wherever the program happens to be.
+    if signal.getsignal(signal.SIGTERM) is not on_sigterm:
+        signal.signal(signal.SIGTERM, on_sigterm)
     try:
         yield Cluster(ray)
     finally:

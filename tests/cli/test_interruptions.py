@@ -66,6 +66,19 @@ def test_sigterm_is_orderly_before_any_episode_too():
     assert (stopped.code, stopped.err.strip()[:8]) == (3, "Stopped.")
 
 
+def test_a_signal_stops_a_model_that_never_waits():
+    process = start("run", "shop", "--trials", 1000)
+    while process.poll() is None and not (listed := herakit("runs", "latest", "--json")).out.count(
+        '"scored"'
+    ):
+        time.sleep(0.05)
+    while process.poll() is None and not listed.json["scored"]:
+        listed = herakit("runs", "latest", "--json")
+    process.terminate()
+    assert finish(process).code == 3
+    assert not herakit("runs", "latest", "--json").json["complete"]
+
+
 def test_a_run_killed_at_full_speed_ends_like_an_undisturbed_one_at_another_concurrency():
     answer = by_turn(*HASTY)
 

@@ -114,7 +114,7 @@ def test_a_node_is_killed_in_the_middle_of_a_run():
         assert b"Relay" in kept and NODE_KEY.encode() not in kept and OWN_KEY.encode() not in kept
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM])
 def test_no_worker_outlives_the_coordinator(cluster, stop):
     with Stalling(after=40, seconds=600) as server:
         process = start(*run_on(server, *cluster.flags), preexec_fn=hear_ctrl_c)
@@ -123,7 +123,7 @@ def test_no_worker_outlives_the_coordinator(cluster, stop):
             workers = [pid for one in cluster.nodes for pid in workers_under(one.pid)]
         finally:
             process.send_signal(stop)
-        assert finish(process).code == (3 if stop == signal.SIGINT else -stop)
+        assert finish(process).code == (-stop if stop == signal.SIGKILL else 3)
         assert len(workers) == 2
         assert_end(workers)
         assert (logged_replies(), len(server.requests)) == (40, 40 + CONCURRENCY)
