@@ -27,7 +27,9 @@ start, and `latest` is the one that was started last.
 | 0 | Done |
 | 1 | A check failed: a rejected pair, a fall at the gate, a replay that differs, damage in a log, or no pair to keep |
 | 2 | Bad input, or a log that cannot be used |
-| 3 | Incomplete: errors, a budget, Ctrl+C, or a batch that waits. The same command again goes on |
+| 3 | Incomplete: errors, a budget, Ctrl+C or SIGTERM, or a batch that waits. The same command again goes on |
+
+After Ctrl+C or SIGTERM, and with exit code 2, standard output may be empty even with `--json`.
 """
 
 # Each group is listed once, as this command has it. Another command takes a group if it has all of it, word for word.
