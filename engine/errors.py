@@ -20,6 +20,8 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
+from herakit.engine.wording import legible
+
 
 class HerakitError(Exception):
     """The base of the tree."""
@@ -77,7 +79,7 @@ def origin(error: BaseException) -> str:
 def account_of(error: Exception) -> str:
     """Why an episode has no score, in a form that the log can always hold."""
     text = str(error) if isinstance(error, HerakitError) else f"Unexpected {origin(error)}: {error}"
-    return text[:2000].encode(errors="backslashreplace").decode()
+    return legible(text[:2000])
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
