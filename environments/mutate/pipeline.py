@@ -19,12 +19,11 @@ from herakit.environments.certification.certificate import Certificate, Flaw, Re
 from herakit.environments.certification.certify import certify
 from herakit.environments.certification.moves import noting_skipped_calls
 from herakit.environments.certification.store import read_certificates, write_certificates
-from herakit.environments.importers.toolkit import proposing
-from herakit.environments.importers.toolkit.build import ToolkitEnvironment
 from herakit.environments.mutate.balance import Coverage, Written, coverage, habits, surplus_outages
 from herakit.environments.mutate.conditions import stop_of
 from herakit.environments.mutate.mining import mine
-from herakit.environments.mutate.selection import Chosen, Kept, Rejected, propose
+from herakit.environments.mutate.proposers import proposer_of
+from herakit.environments.mutate.selection import Chosen, Kept, Rejected
 from herakit.environments.mutate.store import (
     MAX_BYTES,
     Invariant,
@@ -195,9 +194,9 @@ def _outcome(
             "A tool itself refuses the commit of every pair, so runs score them under `enforced` and have no main "
             "scores. Add tasks with conditions that the agent is told and no tool enforces."
         )
-    if isinstance(env, ToolkitEnvironment):
-        outcome.dropped = env.dropped | {task: one.dropped for task, one in finished.items() if one.dropped}
-        outcome.notes += proposing.notes_on(env)
+    proposer = proposer_of(env)
+    outcome.dropped = {**proposer.dropped, **{t: one.dropped for t, one in finished.items() if one.dropped}}
+    outcome.notes += proposer.notes()
     if env.rows:
         outcome.notes.append("Tasks from rows were left out.")
     return outcome
@@ -240,11 +239,15 @@ def _mutate_task(instance: Instance, earlier: Stored, found: _Finished) -> None:
     if any(m.kind == "unpaired" and m.blocker != "none" for m in instance.task.mutations):
         found.notes.append(f"{instance.id} is blocked as it stands, so it was left out.")
         return
-    if isinstance(instance.env, ToolkitEnvironment):
-        found.dropped = proposing.why_dropped(instance)
-        found.chosen = found.chosen if found.dropped else proposing.propose(instance, earlier)
-        return
-    found.chosen = propose(instance, earlier)
+    proposer = proposer_of(instance.env)
+    found.dropped = proposer.why_dropped(instance)
+    if not found.dropped:
+        found.chosen = proposer.propose(instance, earlier)
+    if proposer.is_authored:
+        _examine_what_is_written(instance, earlier, found)
+
+
+def _examine_what_is_written(instance: Instance, earlier: Stored, found: _Finished) -> None:
     _tell_of_gaps(instance, earlier, found)
     for pair in instance.pairs():
         with suppress(EnvironmentCrash, InputError):

@@ -15,7 +15,6 @@ from herakit.environments.authoring.mutations import Mutation
 from herakit.environments.authoring.tables import Db
 from herakit.environments.authoring.tasks import Task
 from herakit.environments.authoring.ties import Tie
-from herakit.environments.importers.toolkit.task import ToolkitTask
 from herakit.environments.mutate.absence import with_mutations
 from herakit.environments.mutate.store import FILE, Doubt, Proposal, Stored, basis, basis_of, read_stored
 from herakit.environments.world.pairs import Instance, Pair
@@ -154,8 +153,6 @@ def _as_written(env: Environment, template: str, seed: int = 0) -> Instance:
 
 def _retest(env: Environment, stored: Stored, template: str, seed: int = 0) -> "Retest":
     # It brings in Hypothesis, which is slow to import.
-    from herakit.environments.importers.toolkit.proposing import ToolkitRetest
-    from herakit.environments.mutate.retesting import Retest
+    from herakit.environments.mutate.proposers import proposer_of
 
-    instance = _as_written(env, template, seed)
-    return (ToolkitRetest if isinstance(instance.task, ToolkitTask) else Retest)(instance, stored)
+    return proposer_of(env).retest(_as_written(env, template, seed), stored)

@@ -10,7 +10,7 @@ import pytest
 from herakit.cli.commands import certify as certify_command
 from herakit.cli.commands import review
 from herakit.environments.certification.scan import without_conditions
-from herakit.environments.mutate import pipeline
+from herakit.environments.mutate import pipeline, proposers
 from herakit.environments.mutate.balance import Written, habits
 from herakit.environments.mutate.selection import QUOTAS
 from herakit.environments.suites.catalog import Catalog
@@ -349,7 +349,7 @@ def test_a_pair_of_format_1_that_cannot_be_tested_waits():
 @pytest.mark.usefixtures("only_changes")
 def test_an_interrupt_loses_no_finished_task_and_one_task_can_be_renewed(monkeypatch):
     herakit("new", "shop")
-    propose, started = pipeline.propose, []
+    propose, started = proposers.propose, []
 
     def interrupted_once(instance, earlier):
         started.append(instance.template)
@@ -357,7 +357,7 @@ def test_an_interrupt_loses_no_finished_task_and_one_task_can_be_renewed(monkeyp
             raise KeyboardInterrupt
         return propose(instance, earlier)
 
-    monkeypatch.setattr(pipeline, "propose", interrupted_once)
+    monkeypatch.setattr(proposers, "propose", interrupted_once)
     assert (herakit("mutate", "shop").code, Path("shop/mutations.json").exists()) == (3, False)
     assert "shop/refund-order/orders-status-changed" in herakit("mutate", "shop", "--json").out
     files = {path.name: path.read_text() for path in Path("shop").iterdir()}
