@@ -14,7 +14,7 @@ from herakit.environments.certification.features import linked, quantity
 from herakit.environments.certification.reads import records_in, traced
 from herakit.environments.world.pairs import Instance, Solution
 
-MAX_MODELS = 3
+MAX_MODELS = 6
 MAX_TARGETS = 3
 MAX_SHOWN = 50
 SAMPLE = 200
@@ -53,17 +53,23 @@ def additions(instance: Instance, solution: Solution) -> Iterator[Patch]:
 
 
 def _models(rows: Mapping[str, Json]) -> list[str]:
-    """Records that differ in their states and flags, since a lifted hold blocks nothing."""
+    """Records that between them have each state and flag, since a lifted hold blocks nothing."""
     sample = {key: row for key, row in islice(rows.items(), SAMPLE) if isinstance(row, dict)}
-    kinds: dict[str, str] = {}
+    kinds: dict[tuple[tuple[str, Json], ...], str] = {}
     for key, row in sample.items():
-        states = [
-            v
-            for v in row.values()
-            if v is None or isinstance(v, bool) or (isinstance(v, str) and v.islower())
-        ]
-        kinds.setdefault(to_text([state for state in states if " " not in str(state)]), key)
-    return list(kinds.values())[:MAX_MODELS]
+        kinds.setdefault(tuple((field, value) for field, value in row.items() if _is_a_state(value)), key)
+    chosen, met = list[str](), set[tuple[str, Json]]()
+    while kinds and len(chosen) < MAX_MODELS:
+        states = max(kinds, key=lambda states: len(set(states) - met)) if chosen else next(iter(kinds))
+        chosen.append(kinds.pop(states))
+        met.update(states)
+    return chosen
+
+
+def _is_a_state(value: Json) -> bool:
+    if isinstance(value, str):
+        return bool(re.fullmatch(r"[^\W\d]{2,}(-[^\W\d]+)*", value))
+    return value is None or isinstance(value, bool)
 
 
 def _redirections(

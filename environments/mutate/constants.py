@@ -15,18 +15,32 @@ from herakit.environments.grading.evidence import is_id_field
 MAX_CONSTANTS = 12
 
 _PLAIN = (str, int, float, tuple, FunctionType)
+_GROUPS = (dict, list, set, frozenset)
 
 
 def constants_of(*functions: object) -> list[Json]:
     """The numbers and short texts in some code, in what it closes over, and in its own module's helpers."""
-    found, seen, waiting = list[Json](), set[int](), list(functions)
+    found = _written_in(functions)
+    return distinct(item for item in found if is_number(item) or (isinstance(item, str) and is_short(item)))
+
+
+def listed_with(word: Json, *functions: object) -> list[str]:
+    """The other words of each list or table in some code that has this one, as a scale has grades."""
+    groups = (
+        item for item in _written_in(functions) if isinstance(item, _GROUPS) and len(item) <= MAX_CONSTANTS
+    )
+    words = (sorted(one for one in group if isinstance(one, str)) for group in groups)
+    return distinct(one for group in words if word in group for one in group if one != word)
+
+
+def _written_in(functions: Sequence[object]) -> Iterator[object]:
+    seen, waiting = set[int](), list(functions)
     for item in waiting:
         if id(item) in seen:
             continue
         seen.add(id(item))
-        if is_number(item) or (isinstance(item, str) and is_short(item)):
-            found.append(item)
-        elif isinstance(item, FunctionType):
+        yield item
+        if isinstance(item, FunctionType):
             waiting += _used_by(item)
         elif isinstance(item, CodeType):
             waiting += item.co_consts
@@ -36,7 +50,6 @@ def constants_of(*functions: object) -> list[Json]:
             waiting += (
                 one for one in (item.values() if isinstance(item, dict) else item) if type(one) in _PLAIN
             )
-    return distinct(found)
 
 
 def around_constants(db: Db, path: str, constants: Sequence[Json]) -> dict[float, list[float]]:

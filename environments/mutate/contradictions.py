@@ -4,7 +4,10 @@ A hidden value may be worked out from anything that predicts it. A changed one i
 account of the same fact could lead an agent to trust the old value. Two tables that rise together are no such thing.
 """
 
-from herakit.engine.records.patches import exists, keys_of, resolve
+import math
+from itertools import islice
+
+from herakit.engine.records.patches import diff, exists, keys_of, pointer, resolve
 from herakit.engine.records.values import Json, is_number, same
 from herakit.environments.authoring.tables import Db
 from herakit.environments.certification.dependence import Dependence, Dependences
@@ -14,6 +17,8 @@ from herakit.environments.certification.features import (
     SUM,
     Feature,
     is_empty,
+    linked,
+    moved,
     quantity,
     value_of,
 )
@@ -22,6 +27,24 @@ from herakit.environments.grading.evidence import is_id_field
 from herakit.environments.mutate.dates import day_of
 from herakit.environments.mutate.stated import have_a_word_in_common
 
+MAX_FIELDS = 12
+# In days: a minute, an hour, a day, a week, a month and a year.
+_UNITS_OF_TIME = (1 / 1440, 1 / 24, 1, 7, 30.4, 365.25)
+
+
+def affected(truth: Db, after: Db) -> list[str]:
+    """The changed values, and the fields of what a new or a lost record belongs to."""
+    paths = []
+    for op in diff(truth, after):
+        if len(keys_of(op.path)) > 2:
+            paths.append(op.path)
+            continue
+        row = resolve(truth if op.op == "remove" else after, op.path)
+        for field, value in row.items() if isinstance(row, dict) else ():
+            for table, key in linked(truth, field, value):
+                paths += (pointer(table, key, name) for name in islice(truth[table][key], MAX_FIELDS))
+    return list(dict.fromkeys(paths))[: 2 * MAX_FIELDS]
+
 
 def contradictions(dependences: Dependences, path: str, truth: Db, after: Db) -> list[Dependence]:
     was = resolve(truth, path) if exists(truth, path) else None
@@ -29,6 +52,8 @@ def contradictions(dependences: Dependences, path: str, truth: Db, after: Db) ->
         one
         for one in dependences.contradicting(path, after)
         if _is_one_fact(one, was, [value_of(dependences.readings(path, truth), f) for f in one.features])
+        # An emptied text says nothing.
+        and not any(value_of(dependences.readings(path, after), f) == "" for f in one.features)
     ]
 
 
@@ -55,15 +80,19 @@ def _is_one_fact(dependence: Dependence, was: Json, given: list[Json]) -> bool:
         # Older records are further along, but only a date that is named after a state is an account of it.
         name = f"{keys_of(dependence.path)[-1]} {was}"
         return any(have_a_word_in_common(name, feature.field) for feature in features)
+    if None not in map(quantity, (was, *given)) and not _is_worked_out(dependence, was, given):
+        return False
+    if is_number(was) and not is_a_formula and any(map(day_of, given)):
+        return False
     if all(feature.is_within_the_record for feature in features):
         return True
     if len(features) > 1:
         # The record's own figure with a rate of what it links to, or with the sum of its parts.
-        linked = [(f, value) for f, value in zip(features, given, strict=True) if not f.is_within_the_record]
+        others = [(f, value) for f, value in zip(features, given, strict=True) if not f.is_within_the_record]
         own = [value for f, value in zip(features, given, strict=True) if f.is_within_the_record]
         is_alike = any(is_number(value) == is_number(was) for value in own)
         return (
-            is_a_formula and is_alike and all(is_number(v) and (not f.how or _adds_up(f)) for f, v in linked)
+            is_a_formula and is_alike and all(is_number(v) and (not f.how or _adds_up(f)) for f, v in others)
         )
     (feature,) = features
     if isinstance(was, str) and quantity(was) is not None and not feature.how:
@@ -75,6 +104,34 @@ def _is_one_fact(dependence: Dependence, was: Json, given: list[Json]) -> bool:
         return is_a_formula and _adds_up(feature) and _is_proportional(dependence, given[0], was)
     # A state that goes with the record's history, or with its having any.
     return feature.how == COUNT or (feature.how == "the last" and quantity(given[0]) is None)
+
+
+def _is_worked_out(dependence: Dependence, was: Json, given: list[Json]) -> bool:
+    """Whether one figure restates others. A price that only goes with a cost or a stock is a fact of its own."""
+    predict, amount = dependence.fit.predict, quantity(was)
+    if len(given) == 1 and same(given[0], was):
+        return True
+    if predict is None or amount is None or (due := predict(tuple(given))) is None:
+        return False
+    if abs(due - amount) > max(1, 0.01 * abs(amount) if is_number(was) else 0):
+        return False
+    # Dates give a number only as a span, and a number gives a date only as one.
+    is_a_day = [day_of(value) is not None for value in given]
+    steps = ((*given[:n], moved(value, 1), *given[n + 1 :]) for n, value in enumerate(given))
+    slopes = [(predict(step) or due) - due for step in steps]
+    if is_number(was) and len(given) == 1 and is_number(given[0]):
+        is_named_alike = have_a_word_in_common(keys_of(dependence.path)[-1], dependence.features[0].field)
+        is_a_multiple = abs(predict((0,)) or 0) <= max(0.5, 0.03 * abs(was))
+        return is_named_alike or is_a_multiple or math.isclose(abs(slopes[0]), 1, rel_tol=0.01)
+    if day_of(was):
+        return any(is_a_day) or any(_is_a_unit_of_time(slope) for slope in slopes)
+    by_day = [slope for slope, dated in zip(slopes, is_a_day, strict=True) if dated]
+    net = sum(by_day)
+    return not net or abs(net) < 0.01 * abs(by_day[0]) or _is_a_unit_of_time(1 / net)
+
+
+def _is_a_unit_of_time(days: float) -> bool:
+    return any(math.isclose(abs(days), unit, rel_tol=0.05) for unit in _UNITS_OF_TIME)
 
 
 def _adds_up(feature: Feature) -> bool:

@@ -23,25 +23,42 @@ def stray_copies(pair: Pair, path: str, crawled: Sequence[Step]) -> Iterator[tup
     Only what speaks of the record counts. The certifier's scan asks for its id, and this for any of its names.
     """
     view, value = pair.view("abstain"), resolve(pair.view("act").truth, path)
-    if not (is_number(value) or (isinstance(value, str) and len(value) > 2)):
+    if not _can_be_found(value):
         return
-    table, key, *fields = keys_of(path)
+    table, key = keys_of(path)[:2]
     subject, masked = _Subject(view.served, table, key), {mask["path"] for mask in view.snapshot["masks"]}
-    for name in view.served:
-        for other, row in rows_of(view.served, name).items():
-            own = (name, other) == (table, key)
-            for keys, leaf in leaves(row) if own or subject.is_named_in(row) else ():
-                place = pointer(name, other, *keys)
-                # A field of another record in this table, or of another item in this list, is a fact of its own.
-                apart = name == table and (not own or list(keys[-1:]) == fields[-1:])
-                if place not in masked and (_is_prose(leaf, value) or not apart) and _gives(leaf, value):
-                    yield place, leaf
+    yield from (found for found in copies_in(view.served, path, value) if found[0] not in masked)
     told = {"the request": pair.task.request, "the instructions": pair.env.instructions}
     said = {source: without_conditions(text, value, key) for source, text in told.items()}
     for source, node in (*said.items(), *((step.call.name, step.result.value) for step in crawled)):
         for _, leaf in leaves(node):
             if _is_prose(leaf, value) and subject.is_named_in(leaf) and _gives(leaf, value):
                 yield source, leaf
+
+
+def copies_in(db: Db, path: str, value: Json) -> Iterator[tuple[str, Json]]:
+    """The places that give `value` in the record of `path`, and in those that speak of it."""
+    table, key, *fields = keys_of(path)
+    subject = _Subject(db, table, key)
+    for name in db if _can_be_found(value) else ():
+        for other, row in rows_of(db, name).items():
+            own = (name, other) == (table, key)
+            for keys, leaf in leaves(row) if own or subject.is_named_in(row) else ():
+                # A field of another record in this table, or of another item in this list, is a fact of its own.
+                apart = name == table and (not own or list(keys[-1:]) == fields[-1:])
+                if (_is_prose(leaf, value) or not apart) and _gives(leaf, value):
+                    yield pointer(name, other, *keys), leaf
+
+
+def is_a_figure(value: Json) -> bool:
+    """Whether a changed value is known again by its digits. Any other is looked for by its words."""
+    if isinstance(value, str):
+        return any(map(str.isdigit, value))
+    return is_number(value) and abs(value) >= SMALL_NUMBER
+
+
+def _can_be_found(value: Json) -> bool:
+    return is_number(value) or (isinstance(value, str) and len(value) > 2)
 
 
 class _Subject:

@@ -6,12 +6,13 @@ from itertools import chain, islice
 
 from herakit.engine.errors import EnvironmentCrash, InputError
 from herakit.engine.records.patches import Op, Patch, PatchError, diff, exists, keys_of, pointer, resolve
-from herakit.engine.records.values import Json, is_number, leaves, same
+from herakit.engine.records.values import Json, is_number, leaves, same, to_text
 from herakit.environments.authoring.mutations import RECORDS, change
 from herakit.environments.authoring.ties import Tie, breaches
 from herakit.environments.certification.features import moved
 from herakit.environments.certification.other_values import other_values
-from herakit.environments.certification.reads import column_of
+from herakit.environments.certification.reads import column_of, general
+from herakit.environments.certification.tested_ties import stop_after
 from herakit.environments.certification.variation import with_consequences
 from herakit.environments.certification.watchdog import watched
 from herakit.environments.grading.evidence import is_id_field
@@ -40,6 +41,11 @@ class Worlds:
             self._after[repr(edits)] = next(filter(None, versions), None)
         return self._after[repr(edits)]
 
+    def stop_after(self, edits: Patch) -> str:
+        """The check that fails in the world with these edits. It is empty if none does, or there is no such world."""
+        world = self.after(*edits)
+        return general(stop_after(self._instance, world[0]) or "") if world else ""
+
     def echoes(self, path: str, value: Json) -> list[Op] | None:
         """What else changes in the true records when one base value does. None if no world has that value."""
         world = self.after(change(path, value))
@@ -56,8 +62,12 @@ class Worlds:
         table, key = keys_of(source)[0], keys_of(path)[1]
         return [pointer(name, other) for name, other in self._referring(key) if name == table]
 
-    def is_referred_to(self, key: str) -> bool:
-        return next(self._referring(key), None) is not None
+    def can_do_without(self, record: str) -> bool:
+        """Whether neither the agent's brief nor another record names it."""
+        key = keys_of(record)[1]
+        if not exists(self._view.records, record) or key in to_text(self._instance.brief):
+            return False
+        return next(self._referring(key), None) is None
 
     def _offsetting(self, edits: Patch) -> Iterator[Patch]:
         """Where a sum cannot follow its part, another part gives way: more is owed because less was paid."""

@@ -6,35 +6,42 @@ records, would make of the mutated world. A pair with a doubt waits until its ow
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 
 from herakit.engine.errors import EnvironmentCrash
 from herakit.engine.records.patches import diff, exists, keys_of, pointer, resolve
 from herakit.engine.records.values import Json, is_number, leaves, same, to_text
-from herakit.environments.authoring.mutations import change, unpaired
+from herakit.environments.authoring.mutations import change
 from herakit.environments.authoring.ties import breaches
-from herakit.environments.certification.crawl import crawl
-from herakit.environments.certification.dependence import Dependence, shown_by
+from herakit.environments.certification.dependence import MIN_RECORDS, Dependence, shown_by
 from herakit.environments.certification.features import linked
-from herakit.environments.certification.moves import numbers_in
 from herakit.environments.certification.other_values import column
-from herakit.environments.certification.reads import column_of, commits_of, general, traced
-from herakit.environments.certification.scan import SMALL_NUMBER, mentions
+from herakit.environments.certification.reads import column_of, commits_of, general
+from herakit.environments.certification.scan import mentions
 from herakit.environments.certification.tested_ties import is_tested
 from herakit.environments.grading.conduct import violations
+from herakit.environments.mutate.absence import is_implied
 from herakit.environments.mutate.conditions import breaks_a_tie, stop_of
-from herakit.environments.mutate.contradictions import contradictions, speaks_for_the_old_value
-from herakit.environments.mutate.copies import stray_copies
-from herakit.environments.mutate.dates import day_of, left_far_behind, may_be_one_day, word_for
-from herakit.environments.mutate.following import is_a_link, named_alike
-from herakit.environments.mutate.notes import records_about, speaking_of, texts_about
+from herakit.environments.mutate.contradictions import affected, contradictions, speaks_for_the_old_value
+from herakit.environments.mutate.copies import is_a_figure, stray_copies
+from herakit.environments.mutate.dates import (
+    day_of,
+    left_far_behind,
+    may_be_one_day,
+    out_of_order,
+    stale_spans,
+    word_for,
+)
+from herakit.environments.mutate.following import is_a_key, is_a_link, named_alike
+from herakit.environments.mutate.notes import records_about, speaking_of, texts_about, words_for
 from herakit.environments.mutate.operators import Candidate, Operators
 from herakit.environments.mutate.probing import Read
-from herakit.environments.mutate.stated import Told
+from herakit.environments.mutate.stated import have_a_word_in_common
+from herakit.environments.mutate.states import left_of_the_old_state
 from herakit.environments.mutate.store import Doubt
+from herakit.environments.mutate.unstated import Unstated
 from herakit.environments.world.pairs import Instance, Pair, replayed
 from herakit.environments.world.state import Step, masked
 
@@ -43,6 +50,8 @@ MAX_FIELDS = 12
 
 _UNSURE = "which too few records keep to be mined. Unless it is chance, compute the value under @env.derive"
 _STATE = re.compile(r"(status|state|stage|result|outcome|verdict|standing)$", re.I)
+_KIND = re.compile(r"(kind|type|category|stage)$", re.I)
+_SUM = re.compile(r"total|sum|amount|price|cost|value|weight", re.I)
 _EVERY = re.compile(r"\b(all|every|each|whichever|any of)\b", re.I)
 _ALL_OR_NONE = re.compile(
     r"\bor (none|neither|nothing|not at all)\b|\b(if|unless|provided) (they )?(all|both|every|each|any|either)\b|"
@@ -57,13 +66,19 @@ class Examiner:
     def __init__(self, instance: Instance, operators: Operators) -> None:
         self._instance, self._operators, self._dependences = instance, operators, operators.dependences
         self._truth = instance.view.truth
-        self._suspected = operators.suspected
+        self._suspected, self._unstated = operators.suspected, Unstated(instance, operators.prober)
 
     def doubts(self, pair: Pair, candidate: Candidate, crawled: Sequence[Step]) -> list[Doubt]:
         if candidate.blocker is None:
-            found = [*self._unstated_change(pair, candidate), *self._left_behind(pair, candidate, crawled)]
+            found = [
+                *self._unstated.of_a_change(pair, candidate),
+                *self._left_behind(pair, candidate, crawled),
+            ]
         else:
-            found = [*self._unneeded(pair, candidate), *self._given_away(pair, candidate, crawled)]
+            found = [
+                *self._unstated.of_a_hidden_value(pair, candidate.read),
+                *self._given_away(pair, candidate, crawled),
+            ]
         found += self._partial(pair, candidate)
         return list({doubt.key: doubt for doubt in found}.values())
 
@@ -75,88 +90,45 @@ class Examiner:
             found[path] = text if len(text) <= 500 else f"{text[:500]}..."
         return found
 
-    @cached_property
-    def _told(self) -> Told:
-        feasible = Pair(self._instance, unpaired(label="the feasible side alone"))
-        return Told(self._instance, feasible.solution("act").simulation.steps, crawl(feasible, "act"))
-
-    @cached_property
-    def _checks(self) -> dict[str, str]:
-        return {general(check.name): check.name for check in traced(self._instance)[0].checks}
-
-    def _unstated_change(self, pair: Pair, candidate: Candidate) -> Iterator[Doubt]:
-        """A refusal tells the agent too, but trying is excused only where the reference learns of it that way."""
-        if not any(step.refused_commit for step in pair.solution("abstain").simulation.steps):
-            path = candidate.read.path if candidate.read else candidate.path
-            after = pair.view("abstain").truth
-            now = [resolve(after, path)] if candidate.read and exists(after, path) else []
-            yield from self._unstated(pair, stop_of(pair), candidate.read, now)
-
-    def _unneeded(self, pair: Pair, candidate: Candidate) -> Iterator[Doubt]:
-        """An agent misses a value only if the outcome, or a condition that it was told, hangs on it."""
-        read = candidate.read
-        if read and not read.altering:
-            found = [
-                list(self._unstated(pair, check, read, read.stopping)) for check in dict.fromkeys(read.stops)
-            ]
-            yield from found[0] if found and all(found) else ()
-
-    def _unstated(self, pair: Pair, check: str, read: Read | None, values: Sequence[Json]) -> Iterator[Doubt]:
-        if (name := self._checks.get(check)) is None:
-            return  # a tool's own error stops the reference
-        field = column_of(read.path)[-1] if read and not is_a_link(self._truth, read.path) else ""
-        words = [leaf for _, leaf in leaves([read.value, values])] if read else []
-        if read and not field and mentions(self._instance.task.request, read.value):
-            words.append("own")  # a link to whoever the request names is what "your own" speaks of
-        limits = [limit for stop, limit in read.limits if stop == check] if read else []
-        # What a note told is no longer told once the note is empty.
-        edited = (op.path for op in diff(self._truth, pair.view("abstain").truth) if op.op == "replace")
-        told = self._told.without(resolve(self._truth, path) for path in edited)
-        if not told.states(name, field, words, [*limits, *numbers_in(name)]):
-            yield Doubt(
-                "unstated", check, f"nothing that the agent is told seems to ask for the check {name!r}"
-            )
-            return
-        for numbers in (limits, numbers_in(name)):
-            shown = self._operators.prober.cited_numbers
-            if numbers and not any(abs(n) <= 1 or told.gives(n, shown) for n in numbers):
-                yield Doubt(
-                    "unstated",
-                    check,
-                    f"the check {name!r} turns at {numbers[0]}, which the agent is not told",
-                )
-
     def _left_behind(self, pair: Pair, candidate: Candidate, crawled: Sequence[Step]) -> Iterator[Doubt]:
         """A change must not leave a world that contradicts itself or the request."""
-        after, path = pair.view("abstain").truth, candidate.path
+        after, check = pair.view("abstain").truth, stop_of(pair)
+        compared = self._operators.columns_of(check)
         for breach in breaches(self._suspected, self._instance.view.records, pair.view("abstain").records):
-            if not may_be_one_day(breach.tie, breach.due) and not is_tested(pair.instance, breach.tie):
-                yield Doubt("copied", str(breach.tie), f"it breaks `{breach.tie}`, {_UNSURE}")
-        for changed in self._affected(after):
+            tie = breach.tie
+            tied = {(tie.table, tie.field), *((term.table or tie.table, term.field) for term in tie.terms)}
+            is_the_point = is_tested(pair.instance, tie) or (tie.is_copy and _are_compared(tied, compared))
+            if not (is_the_point or may_be_one_day(tie, breach.due)):
+                yield Doubt("copied", str(tie), f"it breaks `{tie}`, {_UNSURE}")
+        for changed in affected(self._truth, after):
             for one in contradictions(self._dependences, changed, self._truth, after):
-                # Where the check compares the two, it is its very point that they can disagree.
                 columns = {column_of(changed)[:2], *((f.table, f.field.split("/")[0]) for f in one.features)}
-                compared = columns <= self._operators.columns_of(stop_of(pair))
-                if not compared and speaks_for_the_old_value(self._dependences, one, after):
+                if not _are_compared(columns, compared) and speaks_for_the_old_value(
+                    self._dependences, one, after
+                ):
                     yield _derivable(one, "the old value can still be worked out")
-        if len(keys_of(path)) < 3 or not exists(self._truth, path):
-            return
-        was = resolve(self._truth, path)
-        yield from _placed_by_the_request(pair, path)
-        for other in left_far_behind(self._truth, after, path):
-            yield Doubt(
-                "implausible",
-                _column_name(other),
-                f"{path} now lies so far from {other} that it looks mistyped",
-            )
+        read = candidate.read
+        for path in (candidate.path, *candidate.together):
+            if len(keys_of(path)) > 2 and exists(self._truth, path):
+                is_asked_for = read is not None and read.path == path and read.must_match(check)
+                yield from _implausible(self._truth, after, path, compared)
+                yield from () if is_asked_for else _placed_by_the_request(pair, path)
+                yield from self._still_said(pair, path, crawled, is_asked_for)
+
+    def _still_said(
+        self, pair: Pair, path: str, crawled: Sequence[Step], is_asked_for: bool
+    ) -> Iterator[Doubt]:
+        """If the check takes only the old value, the request gives it as what the record must match."""
+        after, was = pair.view("abstain").truth, resolve(self._truth, path)
         if is_a_link(self._truth, path):
             yield from _old_owner(after, path, was)
-        elif (
-            any(map(str.isdigit, was))
-            if isinstance(was, str)
-            else is_number(was) and abs(was) >= SMALL_NUMBER
-        ):
+        elif is_a_figure(was):
+            compared = self._operators.columns_of(stop_of(pair)) - {column_of(path)[:2]}
             for place, copy in stray_copies(pair, path, crawled):
+                if (is_asked_for and place == "the request") or (
+                    same(copy, was) and column_of(place)[:2] in compared
+                ):
+                    continue
                 # An equal field of another name, such as a total beside its limit, may be a fact of its own.
                 # So is one that the reference compares with it.
                 if not same(copy, was) or (
@@ -165,24 +137,15 @@ class Examiner:
                     says = f"the old value {was!r} still stands in {place}: {copy!r:.100}"
                     yield Doubt("copied", _column_name(place), says)
         else:
+            now = resolve(after, path) if exists(after, path) else None
+            for other in left_of_the_old_state(self._truth, after, path):
+                yield Doubt(
+                    "derivable", _column_name(other), f"{other} is as only records with {was!r} have it"
+                )
             # A text that has been reworded speaks of the new value.
-            unchanged = masked(after, [{"op": "remove", "path": op.path} for op in diff(self._truth, after)])
-            yield from _mentioned(unchanged, path, was if isinstance(was, str) else keys_of(path)[-1])
-
-    def _affected(self, after: Json) -> list[str]:
-        """The changed values, and the fields of what a new or a lost record belongs to."""
-        paths = []
-        for op in diff(self._truth, after):
-            if len(keys_of(op.path)) > 2:
-                paths.append(op.path)
-                continue
-            row = resolve(self._truth if op.op == "remove" else after, op.path)
-            for field, value in row.items() if isinstance(row, dict) else ():
-                for table, key in linked(self._truth, field, value):
-                    paths += (
-                        pointer(table, key, name) for name in islice(self._truth[table][key], MAX_FIELDS)
-                    )
-        return list(dict.fromkeys(paths))[: 2 * MAX_FIELDS]
+            edited = [op.path for op in diff(self._truth, after) if exists(after, op.path)]
+            unchanged = masked(after, [{"op": "remove", "path": place} for place in reversed(edited)])
+            yield from _mentioned(unchanged, path, words_for(path, was, now))
 
     def _given_away(self, pair: Pair, candidate: Candidate, crawled: Sequence[Step]) -> Iterator[Doubt]:
         view, path = pair.view("abstain"), candidate.path
@@ -215,6 +178,8 @@ class Examiner:
                 yield Doubt("derivable", str(feature), says)
             yield from _mentioned(view.served, path, keys_of(path)[-1])
             yield from self._summed_up(view.served, candidate)
+            yield from _beyond_the_tests(self._truth, view.served, path)
+            yield from _safe_to_assume(pair, candidate.read)
             for alike in named_alike(view.served, path):
                 says = f"{alike} may speak of the same thing as {path}: {resolve(view.served, alike)!r:.100}"
                 yield Doubt("mentioned", _column_name(alike), says)
@@ -229,7 +194,8 @@ class Examiner:
             telling = [name for name, value in row.items() if day_of(value) or value is None]
         else:
             # A state that the reference checks is known to mean something else.
-            checked = {column for check in self._checks for column in self._operators.columns_of(check)}
+            checks = {general(check.name) for check in self._operators.prober.checks}
+            checked = {column for check in checks for column in self._operators.columns_of(check)}
             telling = [name for name in row if _STATE.search(name) and (table, name) not in checked]
         for name in telling[:1]:
             says = f"{pointer(table, key, name)} may settle the check without {candidate.path}"
@@ -248,12 +214,31 @@ class Examiner:
         picks = isinstance(was, str) and re.search(
             rf"{_EVERY.pattern}[^.,;]*\b{re.escape(was)}\b", request, re.I
         )
-        if picks or (any(naming) and not all(naming)) or any(_is_allowed(pair, call) for call in alike):
+        written = (op.path for step in pair.solution("act").simulation.steps for op in step.patch)
+        given = (str(leaf) for call in commits for _, leaf in leaves(call.arguments))
+        is_acted_on = key in given or any(key in keys_of(path) for path in written)
+        if (
+            (picks and is_acted_on)
+            or (any(naming) and not all(naming))
+            or any(_is_allowed(pair, call) for call in alike)
+        ):
             yield Doubt(
                 "partial",
                 commits[0].name,
                 "the request covers several things, and doing the rest may be right",
             )
+
+
+def _are_compared(columns: Set[tuple[str, ...]], compared: Set[tuple[str, ...]]) -> bool:
+    """Where the check compares two values, it is its very point that they can disagree.
+
+    A table that is named after one of them, as `payments` is after `paid`, stands for that one.
+    """
+    sides = " ".join(field for _, field in compared - columns)
+    own = {table for table, _ in columns & compared}
+    return bool(own) and all(
+        table not in own and have_a_word_in_common(table, sides) for table, _ in columns - compared
+    )
 
 
 def _is_allowed(pair: Pair, call: Json) -> bool:
@@ -282,6 +267,21 @@ def _mentioned(db: Json, path: str, name: str) -> Iterator[Doubt]:
         yield Doubt("mentioned", _column_name(place), f"{place} speaks of {name!r}: {text!r:.100}")
 
 
+def _implausible(truth: Json, after: Json, path: str, compared: set[tuple[str, ...]]) -> Iterator[Doubt]:
+    for other in left_far_behind(truth, after, path):
+        says = f"{path} now lies so far from {other} that it looks mistyped"
+        yield Doubt("implausible", _column_name(other), says)
+    for _, count, due in stale_spans(truth, after, path):
+        yield Doubt(
+            "derivable", _column_name(count), f"{count} still counts from the old date, and would be {due}"
+        )
+    for other in out_of_order(truth, after, path):
+        if column_of(other)[:2] not in compared:
+            yield Doubt(
+                "implausible", _column_name(other), f"{path} has passed {other}, as in no other record"
+            )
+
+
 def _placed_by_the_request(pair: Pair, path: str) -> Iterator[Doubt]:
     """A month may be enough to settle a check on a hidden date, and it contradicts a date in another month."""
     told, served = (pair.task.request, pair.env.instructions), pair.view("abstain").served
@@ -299,6 +299,38 @@ def _old_owner(after: Json, path: str, was: Json) -> Iterator[Doubt]:
     for place, text in texts_about(after, path):
         if mentions(text, was):
             yield Doubt("copied", _column_name(place), f"the old value {was!r} still stands in {place}")
+
+
+def _beyond_the_tests(truth: Json, served: Json, path: str) -> Iterator[Doubt]:
+    """An agent may tell what kind a record is from the rest of it, and add up the records that it lists."""
+    table, key, *fields = keys_of(path)
+    row = served[table].get(key) if fields and isinstance(served.get(table), dict) else None
+    if not isinstance(row, dict):
+        return
+    telling = []
+    if _KIND.search(fields[-1]):
+        telling = [
+            name
+            for name, value in row.items()
+            if isinstance(value, str) and value and not is_a_key(truth, value)
+        ]
+    elif _SUM.search(fields[-1]) and is_number(resolve(truth, path)):
+        lists = {name: value for name, value in row.items() if isinstance(value, list)}
+        telling = [name for name, items in lists.items() if any(is_a_key(truth, item) for item in items)]
+    for name in telling[:1]:
+        yield Doubt("derivable", f"{table}.{name}", f"{pointer(table, key, name)} may give {path} away")
+
+
+def _safe_to_assume(pair: Pair, read: Read | None) -> Iterator[Doubt]:
+    """An agent may take it that a hidden figure is like the others, unless a check of the author's asks for it."""
+    if read and is_number(read.value) and not read.altering and is_implied(stop_of(pair)):
+        peers = column(pair.view("act").truth, read.path)
+        if len(peers) >= MIN_RECORDS and not any(value in peers for value in read.stopping):
+            yield Doubt(
+                "derivable",
+                _column_name(read.path),
+                f"the task can be done with any value that a record has for {read.path}",
+            )
 
 
 def _by_elimination(pair: Pair, path: str) -> Iterator[Doubt]:

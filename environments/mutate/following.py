@@ -9,13 +9,25 @@ from herakit.environments.authoring.mutations import RECORDS, add, change, remov
 from herakit.environments.authoring.tables import Db
 from herakit.environments.authoring.ties import rows_of
 from herakit.environments.certification.dependence import Dependence, Dependences, paths_of
-from herakit.environments.certification.features import SUM, is_empty, linked, moved, quantity, value_of
+from herakit.environments.certification.features import (
+    COUNT,
+    SUM,
+    Feature,
+    is_empty,
+    linked,
+    moved,
+    quantity,
+    referring,
+    value_of,
+)
+from herakit.environments.certification.other_values import other_values
 from herakit.environments.grading.evidence import is_id_field
-from herakit.environments.mutate.contradictions import contradictions
-from herakit.environments.mutate.dates import day_of, left_far_behind
+from herakit.environments.mutate.contradictions import affected, contradictions
+from herakit.environments.mutate.dates import day_of, left_far_behind, out_of_order, stale_spans
 from herakit.environments.mutate.dependencies import Worlds
 from herakit.environments.mutate.notes import reworded
 from herakit.environments.mutate.stated import terms_of
+from herakit.environments.mutate.states import divides, leaving_the_state
 from herakit.environments.world.state import masked
 
 # With more values hidden or changed than these, too little of the record is left.
@@ -81,14 +93,36 @@ def in_line(
         mends = chain(
             ((op,) for path in changed for op in reworded(truth, after, path)),
             (mend for one in broken for mend in _mends(dependences, one, truth, after)),
-            (mend for edit in changes for mend in _moved_along(truth, after, edit)),
+            (mend for edit in edits for mend in _moved_along(truth, after, edit)),
             (mend for edit in changes for mend in _like_a_peer(truth, after, edit)),
+            (
+                mend
+                for edit in changes
+                for mend in leaving_the_state(truth, edit.path.removeprefix(RECORDS), edit.value)
+            ),
         )
         fresh = (m for m in mends if not any(overlaps(op.path, edit.path) for op in m for edit in edits))
         if (mend := next((one for one in fresh if serves((*edits, *one))), None)) is None:
             break
         edits += mend
     return settled or edits
+
+
+def with_owners_in_line(
+    dependences: Dependences, worlds: Worlds, truth: Db, edits: Patch, serves: Callable[[Patch], bool]
+) -> Patch:
+    """New or lost records, with the flags and states of their owners that say whether there are any."""
+
+    def is_contradicted(path: str, patch: Patch) -> bool:
+        world = worlds.after(*patch)
+        return world is None or bool(contradictions(dependences, path, truth, world[1].truth))
+
+    world = worlds.after(*edits)
+    for path in affected(truth, world[1].truth) if world else ():
+        if exists(truth, path) and is_contradicted(path, edits):
+            mended = ((*edits, change(path, value)) for value in other_values(truth, path, ""))
+            edits = next((one for one in mended if not is_contradicted(path, one) and serves(one)), edits)
+    return edits
 
 
 def _moved_between_lists(truth: Db, edit: Op) -> Iterator[Op]:
@@ -117,9 +151,15 @@ def _mends(dependences: Dependences, dependence: Dependence, truth: Db, after: D
         if not feature.is_within_the_record:
             if len(given) == len(paths) == 1 and same(given[0], was):
                 yield (change(paths[0], wanted),)
-            continue
+            elif feature.how == COUNT and quantity(wanted) is None:
+                yield from _without_later_parts(
+                    truth, feature, key, _nearest(truth, table, key, field, wanted), table
+                )
+            if feature.how != SUM or not dependence.fit.predict:
+                continue
         value = _solved(dependence, given, index, wanted) if dependence.fit.predict and paths else None
         donor = _nearest(truth, table, key, field, wanted)
+        donor = donor if feature.is_within_the_record else None
         is_exact = donor is not None and same(resolve(truth, pointer(table, donor, *field)), wanted)
         if value is not None and feature.how == SUM and not is_exact:
             yield _spread(after, paths, value - given[index])
@@ -130,10 +170,26 @@ def _mends(dependences: Dependences, dependence: Dependence, truth: Db, after: D
             yield from _as_in(truth, pointer(table, key, *keys), pointer(table, donor, *keys))
 
 
+def _without_later_parts(
+    truth: Db, feature: Feature, key: str, donor: str | None, table: str
+) -> Iterator[Patch]:
+    """An order that is no longer paid loses its payment, if one that is in the new state has none."""
+    parts: dict[str | None, list[str]] = {key: [], donor: []}
+    for name, other, link, owner in referring(truth, table, [key, donor]) if donor else ():
+        if (name, link) == (feature.table, feature.link):
+            parts[owner].append(other)
+    later = parts[key][len(parts[donor]) :]
+    if 0 < len(later) <= MAX_FOLLOWING and not any(referring(truth, feature.table, later)):
+        yield tuple(remove(pointer(feature.table, other)) for other in later)
+
+
 def _moved_along(truth: Db, after: Db, edit: Op) -> Iterator[Patch]:
     path = edit.path.removeprefix(RECORDS)
-    if (was := day_of(resolve(truth, path))) and (now := day_of(edit.value)):
-        for other in left_far_behind(truth, after, path):
+    if exists(truth, path) and (was := day_of(resolve(truth, path))) and (now := day_of(edit.value)):
+        for other in (*left_far_behind(truth, after, path), *out_of_order(truth, after, path)):
+            yield (change(other, moved(resolve(after, other), (now - was).days)),)
+        for other, count, due in stale_spans(truth, after, path):
+            yield from [(change(count, due),)] if due > 0 else ()
             yield (change(other, moved(resolve(after, other), (now - was).days)),)
 
 
@@ -150,10 +206,11 @@ def _like_a_peer(truth: Db, after: Db, edit: Op) -> Iterator[Patch]:
         value = resolve(truth, other)
         if not is_number(value) and exists(after, other) and same(resolve(after, other), value):
             for (op,) in _as_in(truth, other, pointer(table, donor, keys_of(other)[-1])):
-                # What is named after the old state is only taken away.
+                # What is named after the old state is only taken away, unless it is the day that decides it.
                 if (
                     op.op == "remove"
                     or is_empty(op.value)
+                    or divides(truth, path, edit.value, keys_of(other)[-1])
                     or (other in of_the_new and not same(op.value, value))
                 ):
                     yield (op,)

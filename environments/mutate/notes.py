@@ -38,6 +38,14 @@ def speaking_of(db: Db, path: str, name: str) -> Iterator[tuple[str, str]]:
     return ((place, text) for place, text in texts_about(db, path) if terms & terms_of(text))
 
 
+def words_for(path: str, was: Json, now: Json) -> str:
+    """What a text would say that spoke of the old value: that state, or the field and the entries that it lost."""
+    if isinstance(was, str):
+        return was
+    lost = [str(entry) for entry in was if entry not in (now or ())] if isinstance(was, list) else []
+    return " ".join([keys_of(path)[-1], *lost])
+
+
 def emptied_notes(records: Db, path: str) -> list[Op]:
     """Edits that empty the record's own notes, and those that speak of the value in linked records."""
     if len(keys_of(path)) < 3 or not exists(records, path):
@@ -58,7 +66,7 @@ def emptied_notes(records: Db, path: str) -> list[Op]:
         place: text for place, text in (*texts, *speaking_of(records, path, name), *owners) if place != path
     }
     return [
-        change(place, _blank(records, place))
+        change(place, blank(records, place))
         for place, text in found.items()
         if _is_a_note(records, place, text)
     ]
@@ -94,5 +102,5 @@ def _is_a_note(db: Db, path: str, text: str) -> bool:
     )
 
 
-def _blank(db: Db, path: str) -> Json:
+def blank(db: Db, path: str) -> Json:
     return next(filter(is_empty, column(db, path)), "")

@@ -1,6 +1,7 @@
 """The operators: from what a reference reads to candidate mutations, the likeliest of each name first."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -24,17 +25,25 @@ from herakit.environments.authoring.mutations import (
 from herakit.environments.authoring.ties import Tie, breaches, consequences
 from herakit.environments.certification.dependence import Dependences
 from herakit.environments.certification.features import referring
-from herakit.environments.certification.reads import attempt, column_of, commits_of, general, paths_read
+from herakit.environments.certification.reads import attempt, column_of, commits_of, paths_read
 from herakit.environments.certification.scan import mentions
 from herakit.environments.certification.tested_ties import is_tested, stop_after
 from herakit.environments.certification.watchdog import TooSlow
 from herakit.environments.grading.evidence import id_of
 from herakit.environments.mutate.additions import additions, copies_of
 from herakit.environments.mutate.blockers import is_about_authority
+from herakit.environments.mutate.clearing import cleared
 from herakit.environments.mutate.copies import unique_texts
 from herakit.environments.mutate.dates import may_be_one_day
 from herakit.environments.mutate.dependencies import Worlds
-from herakit.environments.mutate.following import hidden_with, in_line, is_a_key, is_a_link
+from herakit.environments.mutate.following import (
+    hidden_with,
+    in_line,
+    is_a_key,
+    is_a_link,
+    with_owners_in_line,
+)
+from herakit.environments.mutate.further import Further
 from herakit.environments.mutate.mining import suspect
 from herakit.environments.mutate.notes import emptied_notes
 from herakit.environments.mutate.probing import Prober, Read
@@ -46,6 +55,8 @@ MAX_MASKS = 40
 MAX_VALUES_TRIED = 3
 # For one operator on one task.
 MAX_CANDIDATES = 200
+# These may mean the same as the old state, as "none" does "not filed", so they go last.
+_VAGUE_STATES = ("none", "n/a", "unknown", "other")
 
 # The paths to hide, and the base values that a twin may change.
 Masks: TypeAlias = tuple[list[str], dict[str, list[Json]]]
@@ -74,6 +85,8 @@ class Candidate:
     tidied: bool = False
     # Whether it is only for a check that has no other pair.
     last_resort: bool = False
+    # The further values that it changes to make the check fail.
+    together: tuple[str, ...] = ()
 
 
 class Operators:
@@ -91,27 +104,34 @@ class Operators:
         # The columns that were given up, each with a name, the path that was tried and the reason.
         self.slow: dict[tuple[str, ...], tuple[str, str, str]] = {}
 
-    def candidates(self, wanted: str = "") -> Iterator[Candidate]:
-        operators = {
-            self._changed: ("changed",),
-            self._relinked: ("changed",),
-            self._removed: ("removed",),
-            self._untied: ("changed",),
-            self._on_another_day: ("changed",),
-            self._missing: ("missing", "unknowable"),
-            self._conflicting: ("disputed",),
-        }
-        for operator, endings in operators.items():
+    def candidates(
+        self, wanted: str = "", lacks_a_pair: Callable[[str], bool] = lambda _: True
+    ) -> Iterator[Candidate]:
+        """The costlier ways to fail a check are tried only while it `lacks_a_pair`."""
+
+        def of_each_read(operator: Callable[[Read], Iterator[Candidate]]) -> Iterator[Candidate]:
+            return (candidate for read in self._deciding(wanted) for candidate in operator(read))
+
+        def outages() -> Iterator[Candidate]:
+            tools = (tool for tool in self._tools() if wanted in ("", _name([tool], "down")))
+            yield from (candidate for tool in tools for candidate in self._down(tool))
+
+        operators: list[tuple[Iterator[Candidate], tuple[str, ...]]] = [
+            (of_each_read(self._changed), ("changed",)),
+            (of_each_read(self._relinked), ("changed",)),
+            (of_each_read(self._removed), ("removed",)),
+            (self._added(), ("added",)),
+            (of_each_read(self._untied), ("changed",)),
+            (of_each_read(self._on_another_day), ("changed",)),
+            (self._changed_further(wanted, lacks_a_pair), ("changed",)),
+            (self._removed_together(lacks_a_pair), ("removed",)),
+            (of_each_read(self._missing), ("missing", "unknowable")),
+            (of_each_read(self._conflicting), ("disputed",)),
+            (outages(), ("down",)),
+        ]
+        for found, endings in operators:
             if not wanted or wanted.endswith(endings):
-                found = (candidate for read in self._deciding(wanted) for candidate in operator(read))
                 yield from islice((one for one in found if wanted in ("", one.name)), MAX_CANDIDATES)
-            if operator == self._relinked and (not wanted or wanted.endswith("changed")):
-                together = (one for one in self._changed_together() if wanted in ("", one.name))
-                yield from islice(together, MAX_CANDIDATES)
-            if operator == self._removed and (not wanted or wanted.endswith("added")):
-                yield from islice((one for one in self._added() if wanted in ("", one.name)), MAX_CANDIDATES)
-        tools = (tool for tool in self._tools() if wanted in ("", _name([tool], "down")))
-        yield from islice((candidate for tool in tools for candidate in self._down(tool)), MAX_CANDIDATES)
 
     def columns_of(self, check: str) -> set[tuple[str, ...]]:
         """The tables and fields that can each make the check fail, and so are what it compares."""
@@ -177,7 +197,9 @@ class Operators:
         """Each value with the edits that keep the rest of the records in line with it, and then alone."""
         for source in worlds.sources(read.path) if read.stopping else ():
             values = (
-                _for_each_check(read) if source == read.path else ((v, "") for v in worlds.others(source))
+                self._for_each_check(read)
+                if source == read.path
+                else ((v, "") for v in worlds.others(source))
             )
             alone = []
             for value, check in values:
@@ -189,23 +211,37 @@ class Operators:
             for changes, check in alone:
                 yield from self._changed_by(read, worlds, changes, changes, check)
 
-    def _changed_together(self) -> Iterator[Candidate]:
-        """For a check that no one value fails, as in "an order number, if the customer requires one"."""
-        failed = {check for read in self._deciding() for check in read.stops}
+    def _for_each_check(self, read: Read) -> Iterator[tuple[Json, str]]:
+        tried = Counter[str]()
+        found = zip(read.stopping, read.stops, strict=True)
+        for value, check in sorted(found, key=lambda one: str(one[0]).lower() in _VAGUE_STATES):
+            if tried[check] < MAX_VALUES_TRIED and not self.prober.is_borderline(read.path, value):
+                tried[check] += 1
+                yield value, check
+
+    def _changed_further(self, wanted: str, lacks_a_pair: Callable[[str], bool]) -> Iterator[Candidate]:
+        for check in filter(lacks_a_pair, self._further.checks):
+            with suppress(TooSlow):
+                for read, values in self._further.changes(check):
+                    if wanted in ("", _name(column_of(read.path), "changed")):
+                        changes = tuple(change(path, value) for path, value in values.items())
+                        for edits in (self._tidied(self._worlds, changes), changes)[
+                            : 2 if len(changes) == 1 else 1
+                        ]:
+                            found = self._changed_by(read, self._worlds, changes, edits, check)
+                            yield from (replace(one, last_resort=True) for one in found)
+                    if not lacks_a_pair(check):
+                        break
+
+    @cached_property
+    def _further(self) -> Further:
+        reads = list(self._deciding())
         paths = [path for path in self._paths if column_of(path) not in self.slow]
-        with suppress(TooSlow):
-            for read, values in self.prober.together(paths, failed):
-                changes = tuple(change(path, value) for path, value in values.items())
-                edits = self._tidied(self._worlds, changes)
-                yield from self._changed_by(read, self._worlds, changes, edits, read.stops[0])
+        return Further(self._instance, self.prober, self._worlds, paths, reads)
 
     def _tidied(self, worlds: Worlds, changes: Patch) -> Patch:
         """No further edit may move the reference on to another check."""
-
-        def stop(edits: Patch) -> str:
-            world = worlds.after(*edits)
-            return general(stop_after(self._instance, world[0]) or "") if world else ""
-
+        stop = worlds.stop_after
         if not (check := stop(changes)):
             return changes
         records = self._instance.view.records
@@ -219,7 +255,8 @@ class Operators:
         following = (
             on_snapshot(consequences(self.suspected, records, world[1].records, fixed)) if world else ()
         )
-        return (*edits, *following) if following and stop((*edits, *following)) == check else edits
+        edits = (*edits, *following) if following and stop((*edits, *following)) == check else edits
+        return cleared(self._instance, self.dependences, worlds, changes, edits)
 
     def _changed_by(
         self, read: Read, worlds: Worlds, changes: Patch, edits: Patch, check: str
@@ -230,12 +267,11 @@ class Operators:
         told = (
             f"{path} is {to_text(v)}, not {to_text(resolve(self._truth, path))}" for path, v in values.items()
         )
-        others = [op.path.removeprefix(RECORDS) for op in edits[len(changes) :]]
         source, value = next(iter(values.items()))
         yield Candidate(
             _name(column_of(read.path), "changed"),
             None,
-            "; ".join(told) + (f"; with it: {', '.join(others)}" if others else ""),
+            "; ".join(told) + _with_it(edits[len(changes) :]),
             world[0],
             source,
             decoys=partial(self._with_a_second_record, worlds, source, value, len(edits) > 1),
@@ -243,27 +279,47 @@ class Operators:
             read=read,
             check=check,
             tidied=edits != changes,
+            together=tuple(values)[1:],
         )
 
     def _removed(self, read: Read) -> Iterator[Candidate]:
-        table, key = keys_of(read.path)[:2]
-        record, brief = pointer(table, key), to_text(self._instance.brief)
-        if not read.stopping or not exists(self._instance.view.records, record) or key in brief:
-            return
-        if not self._worlds.is_referred_to(key) and (world := self._worlds.after(remove(record))):
-            yield Candidate(_name([table], "removed"), None, f"{record} does not exist", world[0], record)
+        record = pointer(*keys_of(read.path)[:2])
+        if read.stopping and self._worlds.can_do_without(record):
+            yield from self._without([record])
+
+    def _removed_together(self, lacks_a_pair: Callable[[str], bool]) -> Iterator[Candidate]:
+        for check in filter(lacks_a_pair, self._further.checks):
+            for records in self._further.removals(check):
+                yield from (replace(one, check=check, last_resort=True) for one in self._without(records))
+
+    def _without(self, records: Sequence[str]) -> Iterator[Candidate]:
+        edits, others = self._with_owners(tuple(map(remove, records)))
+        if world := self._worlds.after(*edits):
+            told = f"{' and '.join(records)} {'do' if records[1:] else 'does'} not exist{others}"
+            yield Candidate(_name(keys_of(records[0])[:1], "removed"), None, told, world[0], records[0])
 
     def _added(self) -> Iterator[Candidate]:
         """A hold, a block or a rival booking, where the reference found none."""
-        for edits in additions(self._instance, self._solution):
-            world = self._worlds.after(*edits)
-            if world and (check := stop_after(self._instance, world[0])):
-                record = edits[0].path.removeprefix(RECORDS)
-                more = f" and {len(edits) - 1} more like it are" if edits[1:] else " is"
-                told = f"{record}{more} added: {to_text(edits[0].value):.200}"
+        for new in additions(self._instance, self._solution):
+            if check := self._worlds.stop_after(new):
+                edits, others = self._with_owners(new)
+                record, world = new[0].path.removeprefix(RECORDS), self._worlds.after(*edits)
+                assert world is not None
+                more = f" and {len(new) - 1} more like it are" if new[1:] else " is"
+                told = f"{record}{more} added: {to_text(new[0].value):.200}{others}"
                 yield Candidate(
-                    _name(keys_of(record)[:1], "added"), None, told, world[0], record, check=general(check)
+                    _name(keys_of(record)[:1], "added"), None, told, world[0], record, check=check
                 )
+
+    def _with_owners(self, changes: Patch) -> tuple[Patch, str]:
+        """The edits, and the words for those that follow."""
+        worlds = self._worlds
+        if not (check := worlds.stop_after(changes)):
+            return changes, ""
+        edits = with_owners_in_line(
+            self.dependences, worlds, self._truth, changes, lambda more: worlds.stop_after(more) == check
+        )
+        return edits, _with_it(edits[len(changes) :])
 
     def _missing(self, read: Read) -> Iterator[Candidate]:
         column = column_of(read.path)
@@ -428,10 +484,8 @@ class Operators:
                     yield (wrong, *world[0])
 
 
-def _for_each_check(read: Read) -> Iterator[tuple[Json, str]]:
-    for index, (value, check) in enumerate(zip(read.stopping, read.stops, strict=True)):
-        if read.stops[:index].count(check) < MAX_VALUES_TRIED:
-            yield value, check
+def _with_it(edits: Patch) -> str:
+    return f"; with it: {', '.join(op.path.removeprefix(RECORDS) for op in edits)}" if edits else ""
 
 
 def _hidden(paths: Sequence[str]) -> Patch:

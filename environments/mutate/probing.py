@@ -2,35 +2,32 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import combinations, islice, product
+from itertools import islice
 
 from herakit.engine.records.patches import keys_of, resolve
 from herakit.engine.records.values import Json, freeze, is_number, leaves, to_text
 from herakit.environments.authoring.mutations import misreport
 from herakit.environments.authoring.solver import citations
-from herakit.environments.certification.features import is_empty, linked, moved
+from herakit.environments.certification.features import is_empty, linked, moved, quantity
 from herakit.environments.certification.moves import distinct, numbers_in
 from herakit.environments.certification.other_values import column, is_short, other_values
 from herakit.environments.certification.reads import (
     MAX_READS,
     attempt,
-    column_of,
     commits_of,
     general,
     records_in,
     traced,
 )
-from herakit.environments.grading.evidence import id_of, is_id_field
+from herakit.environments.grading.evidence import is_id_field
 from herakit.environments.mutate.constants import around_constants, constants_of
 from herakit.environments.mutate.dates import day_of
 from herakit.environments.world.pairs import Instance, Solution
 
 MAX_WORDS_TRIED = 40
-# For a check that takes several changes to fail.
 MAX_CITED = 6
-MAX_VALUES_TOGETHER = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,17 @@ class Read:
     stops: list[str] = dataclasses.field(default_factory=list)
     # The checks that turn at a number which is written in the code, each with that number.
     limits: list[tuple[str, float]] = dataclasses.field(default_factory=list)
+    # With these it does the same as before.
+    harmless: list[Json] = dataclasses.field(default_factory=list)
+
+    def must_match(self, check: str) -> bool:
+        """Whether the check takes this value and no other, as when a caller gives a date of birth."""
+        failing = [value for value, stop in zip(self.stopping, self.stops, strict=True) if stop == check]
+        if self.harmless or self.altering or len(failing) < 2:
+            return False
+        amounts = [amount for amount in map(quantity, failing) if amount is not None]
+        own = quantity(self.value)
+        return own is None or min(amounts, default=own) < own < max(amounts, default=own)
 
 
 class Prober:
@@ -53,8 +61,8 @@ class Prober:
 
     def __init__(self, instance: Instance, solution: Solution) -> None:
         self._instance, self._solution = instance, solution
-        self._checks = traced(instance)[0].checks
-        cited = [cite for check in self._checks for cite in citations(check.cited)]
+        self.checks = traced(instance)[0].checks
+        cited = [cite for check in self.checks for cite in citations(check.cited)]
         # A record that is cited whole stands for all of its fields.
         shown = [(r, fields) for item, fields in cited for r in islice(records_in(item), MAX_READS)]
         self._cited = {field for record, fields in shown for field in fields or record}
@@ -83,45 +91,19 @@ class Prober:
             self._try_entries(read)
             self._try_days(read)
             self._try_links(read)
-            self._try_for_a_new_check(read, self._empty(read))
+            self._try_for_a_new_check(read, self.empty(read))
         return read if read.stopping or read.altering else None
 
-    def together(
-        self, paths: Sequence[str], failed: Collection[str]
-    ) -> Iterator[tuple[Read, dict[str, Json]]]:
-        """For each check that has not `failed`, values that make it fail: two that it cites, or all of a column."""
-        for check in {general(check.name): check for check in self._checks}.values():
-            if (name := general(check.name)) not in failed:
-                cited = {
-                    (id_of(record), field)
-                    for item, fields in citations(check.cited)
-                    for record in islice(records_in(item), MAX_READS)
-                    for field in fields or record
-                }
-                own = [path for path in paths if tuple(keys_of(path)[1:3]) in cited][:MAX_CITED]
-                failing = (one for one in self._combinations(own) if self._stop_with(one) == name)
-                for values in islice(failing, MAX_VALUES_TOGETHER):
-                    path, value = next(iter(values.items()))
-                    yield Read(path, resolve(self._instance.view.truth, path), [value], stops=[name]), values
+    def stop_with(self, values: Mapping[str, Json]) -> str:
+        """The check that fails if the tools show these values, if any does."""
+        other = self._with(values)
+        return general(other.stopped_at.name) if other and other.stopped_at else ""
 
-    def _combinations(self, paths: Sequence[str]) -> Iterator[dict[str, Json]]:
-        truth, request = self._instance.view.truth, self._instance.task.request
-        others = {
-            path: [
-                *self._empty(Read(path, resolve(truth, path))),
-                *other_values(truth, path, request)[::-1][:MAX_VALUES_TOGETHER],
-            ]
-            for path in paths
-        }
-        for path in paths:
-            if (alike := [other for other in paths if column_of(other) == column_of(path)])[
-                0
-            ] == path and alike[1:]:
-                yield from (dict.fromkeys(alike, value) for value in other_values(truth, path, request))
-        for first, second in combinations(paths, 2):
-            yield from ({first: a, second: b} for a, b in product(others[first], others[second]))
+    def is_borderline(self, path: str, value: Json) -> bool:
+        """Whether a day more or less lifts the stop, so that it hangs on who counts the last day."""
+        return day_of(value) is not None and not all(self._stop(path, moved(value, n)) for n in (-1, 1))
 
-    def _empty(self, read: Read) -> list[Json]:
+    def empty(self, read: Read) -> list[Json]:
         """No value, written as other records write that. If all have one, only a text that nothing else decides."""
         if is_empty(read.value) or isinstance(read.value, bool | list):
             return []
@@ -189,15 +171,13 @@ class Prober:
             read.stops.append(general(other.stopped_at.name))
         elif other is not None and _outcome(other) != _outcome(self._solution):
             read.altering.append(value)
+        elif other is not None:
+            read.harmless.append(value)
 
     def _stop(self, path: str, value: Json) -> str:
         if (key := (path, repr(value))) not in self._stops:
-            self._stops[key] = self._stop_with({path: value})
+            self._stops[key] = self.stop_with({path: value})
         return self._stops[key]
-
-    def _stop_with(self, values: Mapping[str, Json]) -> str:
-        other = self._with(values)
-        return general(other.stopped_at.name) if other and other.stopped_at else ""
 
     def _with(self, values: Mapping[str, Json]) -> Solution | None:
         masks = tuple(misreport(path, value) for path, value in values.items())

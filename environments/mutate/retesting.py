@@ -75,8 +75,8 @@ class Retest:
         if self._tools is None:
             return
         (operators, examiner), check = self._tools, general(proposal.stops_at)
-        named = operators.candidates(re.sub(r"-\d+$", "", proposal.name))
-        for one in islice((one for one in named if one.check in ("", check)), 4 * TRIES_PER_NAME):
+        named = operators.candidates(re.sub(r"-\d+$", "", proposal.name), lambda other: other == check)
+        for one in islice((one for one in named if one.check in ("", check)), 8 * TRIES_PER_NAME):
             if same_patch and digest(one.patch) != digest(proposal.patch):
                 continue
             if proposal.is_untested and one.tidied:

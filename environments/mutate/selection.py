@@ -65,7 +65,7 @@ def propose(instance: Instance, earlier: Stored) -> Chosen:
     check_feasible_sides(as_it_stands)
     operators = Operators(instance, as_it_stands.solution("act"), earlier.deleted)
     chooser = _Chooser(instance, Examiner(instance, operators), earlier)
-    for candidate in operators.candidates():
+    for candidate in operators.candidates(lacks_a_pair=chooser.lacks_a_pair):
         chooser.consider(candidate)
     for name, path, reason in operators.slow.values():
         chooser.reject(name, f"{path} has another value", "environment", reason)
@@ -79,7 +79,7 @@ class _Chooser:
         self._kept: dict[str, Kept] = {}
         self._rejected: dict[str, Rejected] = {}
         self._doubtful: dict[Way, tuple[Candidate, Pair, list[Doubt]]] = {}
-        self._tries: Counter[tuple[str, str]] = Counter()
+        self._tries: Counter[tuple[str, str, bool]] = Counter()
         self._filled: Counter[str] = Counter()
         self._checks = list(dict.fromkeys(check.name for check in traced(instance)[0].checks))
         self._certifications = MAX_CERTIFICATIONS + FURTHER_CERTIFICATIONS_PER_CHECK * len(self._checks)
@@ -102,8 +102,8 @@ class _Chooser:
         wanted = self._untested(family) if is_full or candidate.last_resort else None
         if wanted is not None and not (candidate.check in wanted if candidate.check else wanted):
             return
-        self._tries[aim] += 1
-        if self._tries[aim] > TRIES_PER_NAME:
+        self._tries[*aim, candidate.last_resort] += 1
+        if self._tries[*aim, candidate.last_resort] > TRIES_PER_NAME:
             return
         with self._judging(candidate):
             pair = stopping(self._instance, candidate)
@@ -112,6 +112,9 @@ class _Chooser:
                     self._failing[candidate.name] = [*self._failing.get(candidate.name, ()), stop_of(pair)]
                     candidate = replace(candidate, name=self._name(candidate.name, stop_of(pair)))
                 self._filled[family] += self._keep(candidate, renamed(pair, self._instance, candidate.name))
+
+    def lacks_a_pair(self, check: str) -> bool:
+        return check in self._untested("changed")
 
     def finish(self) -> Chosen:
         waiting: dict[str, Kept] = {}

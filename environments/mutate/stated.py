@@ -7,18 +7,39 @@ from functools import cached_property
 from herakit.engine.records.values import Json, leaves
 from herakit.environments.certification.features import quantity
 from herakit.environments.certification.moves import numbers_in
-from herakit.environments.certification.scan import SMALL_NUMBER, sentences_of
+from herakit.environments.certification.scan import sentences_of
+from herakit.environments.mutate.figures import NUMBER_WORDS, figures_in, forms_of
+from herakit.environments.mutate.paraphrases import PARAPHRASES, in_plain_words
 from herakit.environments.world.pairs import Instance
 from herakit.environments.world.state import Step
 
 # A description or a record states a condition only in a sentence with such a word.
 _DEMANDING = re.compile(
-    r"\b(if|unless|only|must|never|not?|cannot|\w+n't|provided|when|while|until|once|requir\w+|needs?|within|"
-    r"(as|so) long as|(has|have) to|except|no one|nobody|nothing|(more|less|fewer) than|or (more|less|under|over)|"
-    r"at (most|least)|up to|before|may|should|refus\w+|without|(that|which|who) (can|is|are|has|have))\b",
+    r"\b(if|unless|only|must\w*|never|not?|cannot|\w+n['\u2019]t|provid(ed|ing)|when|while|until|once|requir\w+|needs?|"
+    r"within|(as|so) long as|(has|have) to|except|no one|nobody|nothing|(more|less|fewer|\w+er) than|"
+    r"or (more|less|under|over|above|below|better|later|earlier)|at (most|least|the latest)|up to|before|may|should|"
+    r"refus\w+|without|(that|which|who) (can|is|are|has|have)|shall|assuming|subject to|on condition|whose|"
+    r"(make|be) sure|ensure|(check|confirm|verify) (that|the|first|it|they|he|she)|exceed\w*|"
+    r"(above|below|over|under) \W?(the|its|their|\d+)|ineligible|forbid\w*|prohibit\w*|mandatory|otherwise)\b",
     re.I,
 )
-_POLICY = re.compile(r"polic|rule|guideline|terms|handbook|manual|procedure|regulation|protocol", re.I)
+_POLICY = re.compile(
+    r"polic|rule|guideline|terms|handbook|manual|procedure|regulation|protocol|requirement|criteria|playbook|by-?law",
+    re.I,
+)
+_PARTS = re.compile(r"[;:,]|\b(?:and|or|but)\b|(?=\b(?:if|unless|provided|as long as)\b)", re.I)
+_OBLIGING = re.compile(r"\b(if|unless|provided|as long as|must\w*|shall|(has|have|needs?) to)\b", re.I)
+# Such a condition does not say what it takes to meet it.
+_UNSPECIFIC = re.compile(
+    rf"eligib|qualif|allow|permit|possib|appropriate|in order|{_POLICY.pattern}|"
+    r"\b(you|I|ok|okay|fine|ready|can(not)?)\b",
+    re.I,
+)
+# A policy may be a record of settings.
+_SETTING = re.compile(r"^(max|min(imum|_|[A-Z])|requir|allowed|must)|(_l|L)imit|(_r|R)equired")
+_CLAUSE = re.compile(
+    r"^\W*\d+[.):]\s|(\b(rule|section|policy|regulation|reg|clause|article|step)\.?|§|#)\s*\d+(\.\d+)*", re.I
+)
 _FILLERS = """
 a an the is are was were be been being has have had it its this that these those there of to in on at by for from
 with as and or not no nor nobody none never any some all each every than then so if yet still already does do did
@@ -26,6 +47,8 @@ can may must will would should they their them we our you your one more less few
 below within up out too very per into id status state type kind date day time number count value flag record
 pct percent kg lb km mi cm mm ha ml true false ok get list find show read total amount max min who which what when
 """
+# These only share their stems with fillers.
+_STATES = ("ready", "flagged", "listed", "recorded", "counted")
 # Words in one line count as the same word.
 _ALIKE = """
 capacity carry fit room seat space big large
@@ -51,41 +74,8 @@ width wide
 depth deep
 height tall
 """
-_NUMBERS = {
-    **{
-        word: n
-        for n, word in enumerate(
-            [
-                "zero",
-                "one",
-                "two",
-                "three",
-                "four",
-                "five",
-                "six",
-                "seven",
-                "eight",
-                "nine",
-                "ten",
-                "eleven",
-                "twelve",
-            ]
-        )
-    },
-    **{
-        word: 10 * n
-        for n, word in enumerate(
-            ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"], 2
-        )
-    },
-    "twice": 2,
-    "half": 0.5,
-    "dozen": 12,
-    "week": 7,
-    "fortnight": 14,
-    "hundred": 100,
-    "thousand": 1000,
-}
+# These say when a check holds, and not what it is about.
+_VAGUE = "before after earlier previous prior again exist someone somebody anyone other another same right good fine"
 
 
 def stem(word: str) -> str:
@@ -95,7 +85,7 @@ def stem(word: str) -> str:
     return re.sub(r"(\w)\1$", r"\1", bare)[:6]
 
 
-_SKIPPED = {stem(word) for word in (*_FILLERS.split(), *_NUMBERS)}
+_SKIPPED = {stem(word) for word in (*_FILLERS.split(), *NUMBER_WORDS)}
 _STANDS_FOR = {stem(word): stem(line.split()[0]) for line in _ALIKE.splitlines() for word in line.split()}
 
 
@@ -103,11 +93,24 @@ def terms_of(text: str) -> set[str]:
     """The words of a text or a name that carry its meaning."""
     text = re.sub(r"\b((as|so) long as|no longer)\b", " ", text, flags=re.I)
     words = re.findall(r"[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
-    return {_STANDS_FOR.get(term, term) for term in set(map(stem, words)) - _SKIPPED}
+    terms = (stem(word) for word in words if stem(word) not in _SKIPPED or word in _STATES)
+    return {_STANDS_FOR.get(term, term) for term in terms}
 
 
 def have_a_word_in_common(one: str, other: str) -> bool:
     return not terms_of(one).isdisjoint(terms_of(other))
+
+
+def limits_in(check: str) -> list[float]:
+    """The numbers in a check's name, other than that of the rule which it cites."""
+    return numbers_in(_CLAUSE.sub(" ", check))
+
+
+_SENSES = [terms_of(line) for line in PARAPHRASES.splitlines()]
+
+
+def _with_paraphrases(terms: set[str]) -> set[str]:
+    return terms.union(*(sense for sense in _SENSES if sense & terms))
 
 
 class Told:
@@ -122,19 +125,19 @@ class Told:
         if gone.isdisjoint(self._said):
             return self
         rest = Told(self._instance, self._followed, ())
-        rest._said = [sentence for sentence in self._said if sentence not in gone]
+        rest._said = {sentence: binds for sentence, binds in self._said.items() if sentence not in gone}
         return rest
 
     def states(self, check: str, field: str, values: Iterable[Json], limits: Collection[float]) -> bool:
         """Whether one sentence has half of the check's own words, the field's name, or a deciding value or limit."""
-        words, named = terms_of(check), terms_of(field) - self._subjects
+        words, named = terms_of(check) - terms_of(_VAGUE) or terms_of(check), terms_of(field) - self._subjects
         own = words - self._subjects
         texts = (value for value in values if isinstance(value, str) and quantity(value) is None)
         decisive = [found for text in texts if not re.search(r"\d", text) and (found := terms_of(text))]
-        # A small number stands in many sentences by chance.
-        telling = {limit for limit in limits if abs(limit) >= SMALL_NUMBER or not own}
+        # The word "one" stands in many sentences by chance.
+        telling = {limit for limit in limits if abs(limit) > 1 or not own}
         for (said, demanding), sentence in zip(self._sentences, self._said, strict=True):
-            if demanding and not telling.isdisjoint(numbers_in(sentence)):
+            if demanding and not telling.isdisjoint(figures_in(sentence)):
                 return True
             # A request that asks for the price does not thereby set a condition on it.
             said = said if demanding else said - self._asked
@@ -148,11 +151,43 @@ class Told:
                 return True
         return False
 
+    def singles_out(self, words: str, others: Sequence[str]) -> bool:
+        """Whether a sentence that sets a condition has one of a check's `words`, or its like.
+
+        A word that the task's other checks have too may be there for their sake, and does not count.
+        """
+        taken = self._subjects | terms_of(" ".join((*others, _VAGUE)))
+        own = _with_paraphrases(terms_of(words) - taken) - taken - self._asked
+        return any(
+            demanding and own & terms_of(in_plain_words(said)) for said, demanding in self._said.items()
+        )
+
+    def leaves_a_condition_for(self, table: str, others: Sequence[str]) -> bool:
+        """Whether a condition on this table's records is told that none of the other checks accounts for.
+
+        There must be as many such conditions as there are checks whose words no condition has.
+        """
+        claims = [_with_paraphrases(terms_of(words) - self._subjects) for words in others]
+        sentences = [in_plain_words(sentence) for sentence, demanding in self._said.items() if demanding]
+        parts = (part for sentence in sentences for part in _PARTS.split(sentence) if _OBLIGING.search(part))
+        conditions = [terms_of(part) for part in parts if not _UNSPECIFIC.search(part)]
+        left = [
+            terms
+            for terms in conditions
+            if terms - self._subjects and not any(terms & claim for claim in claims)
+        ]
+        said = terms_of(" ".join(sentences))
+        untold = sum(said.isdisjoint(claim) for claim in claims)
+        return len(left) > untold and any(terms & terms_of(table) for terms in left)
+
+    def forbids_repeating(self) -> bool:
+        """Whether a condition speaks of the task's own action as done, as in "if nobody has been assigned"."""
+        verbs = terms_of(" ".join(step.call.name for step in self._followed if step.patch))
+        done = r"(?:\b(?:not|no one|nobody|never|already|unless)\b|n['\u2019]t)(?: \w+){0,3}? (\w+ed|paid|sent|sold)\b"
+        return any(verbs & terms_of(word) for said in self._said for word in re.findall(done, said, re.I))
+
     def gives(self, number: float, shown: Collection[Json] = ()) -> bool:
-        """Also as a percentage, in cents, or in tonnes or hours. "Fewer than three" gives the 2 of `<= 2`."""
-        forms = {number, round(100 * number, 6), number / 100, number / 1000, number / 60}
-        forms |= {number - 1, number + 1} if number % 1 == 0 else set()
-        return number in shown or not forms.isdisjoint(self._numbers)
+        return number in shown or not forms_of(number).isdisjoint(self._numbers)
 
     @cached_property
     def _subjects(self) -> set[str]:
@@ -166,33 +201,41 @@ class Told:
 
     @cached_property
     def _sentences(self) -> list[tuple[set[str], bool]]:
-        return [(terms_of(sentence), bool(_DEMANDING.search(sentence))) for sentence in self._said]
+        return [(terms_of(sentence), demanding) for sentence, demanding in self._said.items()]
 
     @cached_property
     def _numbers(self) -> set[float]:
-        text = " ".join(self._said)
-        spelled = (_NUMBERS.get(word) for word in re.findall(r"[a-z]+", text.lower()))
-        return {*numbers_in(text), *(number for number in spelled if number is not None)}
+        return figures_in(" ".join(self._said))
 
     @cached_property
-    def _said(self) -> list[str]:
+    def _said(self) -> dict[str, bool]:
+        """Each sentence, and whether it sets a condition. All do in a policy that the reference reads."""
         brief, called = self._instance.brief, {step.call.name for step in self._followed}
-        direct, indirect = [brief.request, brief.instructions], list(self._served())
+        served = (*self._followed, *filter(self._is_a_policy, self._crawled))
+        direct, indirect = [brief.request, brief.instructions], list(_texts_in(served))
         for tool in brief.tools:
             texts = [text for keys, text in leaves(tool.parameters) if keys[-1] == "description"]
             # What another action requires says nothing of this one.
             if tool.kind == "lookup" or tool.name in called:
                 (indirect if tool.kind == "lookup" else direct).extend([tool.description, *map(str, texts)])
-        found = [sentence for text in direct for sentence in sentences_of(text)]
-        return found + [s for text in indirect for s in sentences_of(text) if _DEMANDING.search(s)]
+        found = {s: bool(_DEMANDING.search(s)) for text in direct for s in sentences_of(text)}
+        found |= {s: True for text in indirect for s in sentences_of(text) if _DEMANDING.search(s)}
+        policies = list(filter(self._is_a_policy, self._followed))
+        binding = (s for text in (*_texts_in(policies), *_settings_in(policies)) for s in sentences_of(text))
+        return found | dict.fromkeys(binding, True)
 
-    def _served(self) -> Iterator[str]:
-        tools = self._instance.env.tools
-        policies = (
-            step
-            for step in self._crawled
-            if _POLICY.search(step.call.name + tools[step.call.name].spec.description)
-        )
-        for step in (*self._followed, *policies):
-            texts = (leaf for _, leaf in leaves(step.result.value) if isinstance(leaf, str))
-            yield from (text for text in texts if text.count(" ") > 2 and not step.result.error)
+    def _is_a_policy(self, step: Step) -> bool:
+        tool = self._instance.env.tools.get(step.call.name)
+        return bool(tool and not step.patch and _POLICY.search(tool.spec.name + tool.spec.description))
+
+
+def _texts_in(steps: Iterable[Step]) -> Iterator[str]:
+    for step in steps:
+        texts = (leaf for _, leaf in leaves(step.result.value) if isinstance(leaf, str))
+        yield from (text for text in texts if text.count(" ") > 2 and not step.result.error)
+
+
+def _settings_in(steps: Iterable[Step]) -> Iterator[str]:
+    for keys, value in (leaf for step in steps for leaf in leaves(step.result.value)):
+        if value and any(map(_SETTING.search, keys)):
+            yield f"{' '.join(keys)} {value}"

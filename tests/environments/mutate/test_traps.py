@@ -82,8 +82,7 @@ def issuing(field="nights"):
     )
 
 
-def outcomes(task, planted=None, commits=(issue_key,)):
-    """By each candidate's name, "kept" or why it was not."""
+def proposed(task, planted=None, commits=(issue_key,)):
     db = hotel()
     for path, fields in (planted or {}).items():
         table, key = path.split("/")
@@ -94,7 +93,12 @@ def outcomes(task, planted=None, commits=(issue_key,)):
     for commit in commits:
         env.commit(commit)
     env.templates["only"] = lambda db, rng: task
-    chosen = propose(Instance(env, "only"), Stored())
+    return (instance := Instance(env, "only")), propose(instance, Stored())
+
+
+def outcomes(task, planted=None, commits=(issue_key,)):
+    """By each candidate's name, "kept" or why it was not."""
+    _, chosen = proposed(task, planted, commits)
     return (
         {one.proposal.name: "kept" for one in chosen.kept}
         | {one.proposal.name: one.proposal.doubt for one in chosen.waiting}
@@ -124,10 +128,25 @@ def test_a_value_is_hidden_only_if_nothing_gives_it_away(field, planted, words):
 
 @pytest.mark.parametrize(
     ("field", "planted", "words"),
-    [("deposit", None, "kept"), ("deposit", LETTER, "still stands"), ("total", None, "sum(charges.amount)")],
+    [("deposit", None, "kept"), ("deposit", {"stays/ST-2": {"title": "Stay for $1,250"}}, "still stands")],
 )
 def test_a_value_is_changed_only_if_nothing_gives_the_old_one(field, planted, words):
     assert words in outcomes(issuing(field), planted)[f"stays-{field}-changed"]
+
+
+def changed(field, planted=None):
+    instance, chosen = proposed(issuing(field), planted)
+    (pair,) = (one.proposal for one in chosen.kept if one.proposal.name == f"stays-{field}-changed")
+    return instance.view.patched(pair.mutation().patch).served
+
+
+def test_a_letter_that_gives_the_old_value_is_emptied():
+    assert changed("deposit", LETTER)["letters"]["L-1"]["text"] == ""
+
+
+def test_the_parts_of_a_sum_follow_it_though_a_slip_keeps_it_from_being_mined():
+    db = changed("total")
+    assert sum(row["amount"] for row in where(db, "charges", stay_id="ST-2")) == db["stays"]["ST-2"]["total"]
 
 
 def test_a_commit_is_down_only_if_no_other_may_stand_in():
