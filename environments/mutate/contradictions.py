@@ -54,7 +54,22 @@ def contradictions(dependences: Dependences, path: str, truth: Db, after: Db) ->
         if _is_one_fact(one, was, [value_of(dependences.readings(path, truth), f) for f in one.features])
         # An emptied text says nothing.
         and not any(value_of(dependences.readings(path, after), f) == "" for f in one.features)
+        and not _has_a_copy_that_followed(dependences, one, truth, after)
     ]
+
+
+def _has_a_copy_that_followed(dependences: Dependences, dependence: Dependence, truth: Db, after: Db) -> bool:
+    """An exact account of the new value outweighs a formula that uses it, or whose terms have all moved too."""
+    path, features = dependence.path, dependence.features
+    if len(features) < 2 or not exists(truth, path) or not is_number(was := resolve(truth, path)):
+        return False
+    old, new, now = dependences.readings(path, truth), dependences.readings(path, after), resolve(after, path)
+    have_moved = not any(same(value_of(old, feature), value_of(new, feature)) for feature in features)
+    return not same(was, now) and any(
+        same(value_of(old, feature), was) and same(one.value, now)
+        for feature, one in new.items()
+        if (have_moved or feature in features) and one.paths != (path,)
+    )
 
 
 def speaks_for_the_old_value(dependences: Dependences, dependence: Dependence, after: Db) -> bool:

@@ -20,6 +20,7 @@ from herakit.environments.world.pairs import Instance
 from herakit.environments.world.state import View
 
 MAX_COLUMNS_TRIED = 16
+MAX_FURTHER_PARTS = 16
 MAX_RELATED = 200
 
 
@@ -49,7 +50,17 @@ class Worlds:
     def echoes(self, path: str, value: Json) -> list[Op] | None:
         """What else changes in the true records when one base value does. None if no world has that value."""
         world = self.after(change(path, value))
-        return world and [op for op in diff(self._view.truth, world[1].truth) if op.path != path]
+        if world is None:
+            return None
+        after = world[1].truth
+        # An entry that a list gains has no place in the true records, so there the list changes as a whole.
+        found = (
+            Op("replace", grown, resolve(after, grown))
+            if (grown := op.path.removesuffix("/-")) != op.path
+            else op
+            for op in diff(self._view.truth, after)
+        )
+        return list({op.path: op for op in found if op.path != path}.values())
 
     def sources(self, path: str) -> list[str]:
         """The value itself if it is a fact of its own, or else one base value of each column that feeds it."""
@@ -111,24 +122,42 @@ class Worlds:
         return next((_has(world[1], path, value) for value, world in worlds if world), True)
 
     def _feeding(self, path: str) -> Iterator[str]:
-        columns: dict[tuple[str, ...], str] = {}
+        columns: dict[tuple[str, ...], list[str]] = {}
         for table, key in islice(self._related(path), MAX_RELATED):
             for keys, value in leaves(self._view.records[table][key]):
                 source = pointer(table, key, *keys)
                 if source != path and value is not None and not (keys and is_id_field(keys[-1])):
-                    columns.setdefault(column_of(source), source)
+                    columns.setdefault(column_of(source), []).append(source)
         was = resolve(self._view.truth, path)
         # A field of the same name, then one of the same type, is the likeliest source.
         ranked = sorted(
-            columns.values(),
+            (sources[0] for sources in columns.values()),
             key=lambda source: (
                 column_of(source)[-1] != column_of(path)[-1],
                 isinstance(resolve(self._view.records, source), str) != isinstance(was, str),
             ),
         )
+
+        def feeds(source: str, values: Sequence[Json]) -> bool:
+            worlds = (self.after(change(source, value)) for value in values)
+            return any(world and not _has(world[1], path, was) for world in worlds)
+
         for source in ranked[:MAX_COLUMNS_TRIED]:
-            worlds = (self.after(change(source, value)) for value in self.others(source)[:2])
-            if any(world and not _has(world[1], path, was) for world in worlds):
+            if feeds(source, self.others(source)[:2]):
+                del columns[column_of(source)]
+                yield source
+        # A highest value, or a sum over one kind of part, need not move with the first part.
+        parts = [
+            (source, value)
+            for sources in columns.values()
+            for source in (sources if is_number(was) and sources[1:] else ())
+            if is_number(value := resolve(self._view.records, source))
+        ]
+        record = pointer(*keys_of(path)[:2]) + "/"
+        parts.sort(key=lambda part: (part[1] != was, not part[0].startswith(record)))
+        for source, value in parts[:MAX_FURTHER_PARTS]:
+            if column_of(source) in columns and feeds(source, [2 * value or 1]):
+                del columns[column_of(source)]
                 yield source
 
     def _related(self, path: str) -> Iterator[tuple[str, str]]:

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from herakit.engine.errors import EnvironmentCrash
@@ -16,13 +17,14 @@ from herakit.engine.records.values import Json, is_number, leaves, same, to_text
 from herakit.environments.authoring.mutations import change
 from herakit.environments.authoring.ties import breaches
 from herakit.environments.certification.dependence import MIN_RECORDS, Dependence, shown_by
-from herakit.environments.certification.features import linked
+from herakit.environments.certification.features import COUNT, Feature, linked
 from herakit.environments.certification.other_values import column
 from herakit.environments.certification.reads import column_of, commits_of, general
 from herakit.environments.certification.scan import mentions
 from herakit.environments.certification.tested_ties import is_tested
 from herakit.environments.grading.conduct import violations
 from herakit.environments.mutate.absence import is_implied
+from herakit.environments.mutate.bounds import Bounds
 from herakit.environments.mutate.conditions import breaks_a_tie, stop_of
 from herakit.environments.mutate.contradictions import affected, contradictions, speaks_for_the_old_value
 from herakit.environments.mutate.copies import is_a_figure, stray_copies
@@ -94,18 +96,24 @@ class Examiner:
         """A change must not leave a world that contradicts itself or the request."""
         after, check = pair.view("abstain").truth, stop_of(pair)
         compared = self._operators.columns_of(check)
+        now = resolve(after, candidate.path) if exists(after, candidate.path) else None
+        against = self._operators.counterparts(candidate.path, now) if is_number(now) else set()
         for breach in breaches(self._suspected, self._instance.view.records, pair.view("abstain").records):
             tie = breach.tie
             tied = {(tie.table, tie.field), *((term.table or tie.table, term.field) for term in tie.terms)}
             is_the_point = is_tested(pair.instance, tie) or (tie.is_copy and _are_compared(tied, compared))
+            is_the_point |= tie.is_copy and tied - against == {column_of(candidate.path)[:2]} != tied
             if not (is_the_point or may_be_one_day(tie, breach.due)):
                 yield Doubt("copied", str(tie), f"it breaks `{tie}`, {_UNSURE}")
         for changed in affected(self._truth, after):
+            if _is_a_side_effect(pair, candidate, changed, compared):
+                continue
             for one in contradictions(self._dependences, changed, self._truth, after):
                 columns = {column_of(changed)[:2], *((f.table, f.field.split("/")[0]) for f in one.features)}
-                if not _are_compared(columns, compared) and speaks_for_the_old_value(
-                    self._dependences, one, after
-                ):
+                is_the_point = _are_compared(columns, compared) or not against.isdisjoint(columns)
+                if is_the_point or _counts_the_list_of(candidate.path, one):
+                    continue
+                if speaks_for_the_old_value(self._dependences, one, after):
                     yield _derivable(one, "the old value can still be worked out")
         read = candidate.read
         for path in (candidate.path, *candidate.together):
@@ -172,6 +180,11 @@ class Examiner:
             for one in self._dependences.giving_away(hidden, view.served):
                 if not down or shown_by(one, self._dependences.readings(hidden, self._truth), shown):
                     yield _derivable(one)
+        if (read := candidate.read) and read.stopping:
+            paths = [mask["path"] for mask in view.snapshot["masks"]]
+            fails = partial(self._operators.fails_with, read)
+            bounds = Bounds(self._truth, view.served, paths, fails, shown if down else None)
+            yield from bounds.doubts(path, {**candidate.vary, path: read.stopping})
         if not down:
             for feature in self._dependences.untestable(path, view.served)[:1]:
                 says = f"its table has too few records to tell whether {feature} gives {path} away"
@@ -238,6 +251,31 @@ def _are_compared(columns: Set[tuple[str, ...]], compared: Set[tuple[str, ...]])
     own = {table for table, _ in columns & compared}
     return bool(own) and all(
         table not in own and have_a_word_in_common(table, sides) for table, _ in columns - compared
+    )
+
+
+def _counts_the_list_of(path: str, dependence: Dependence) -> bool:
+    """The length of a list says that an entry is there, and not what figure it has."""
+    table, _, *field = keys_of(path)
+    is_a_formula = len(dependence.features) > 1 and dependence.fit.predict is not None
+    return (
+        is_a_formula
+        and len(field) > 1
+        and Feature(f"{table}.{field[0]}", "", COUNT, field[0]) in dependence.features
+    )
+
+
+def _is_a_side_effect(pair: Pair, candidate: Candidate, path: str, compared: Set[tuple[str, ...]]) -> bool:
+    """A figure of another record that `derive` has worked out anew, and that the check does not turn on."""
+    view, read = pair.view("abstain"), candidate.read
+    own = (candidate.path, *candidate.together, *([read.path] if read else []))
+    return (
+        read is not None
+        and exists(view.truth, path)
+        and is_number(resolve(view.truth, path))
+        and not exists(view.records, path)
+        and column_of(path)[:2] not in compared
+        and all(keys_of(one)[:2] != keys_of(path)[:2] for one in own)
     )
 
 

@@ -16,6 +16,7 @@ from herakit.environments.mutate.constants import listed_with
 from herakit.environments.mutate.dates import day_of
 from herakit.environments.mutate.dependencies import Worlds
 from herakit.environments.mutate.following import is_a_link
+from herakit.environments.mutate.lists import longer
 from herakit.environments.mutate.probing import MAX_CITED, Prober, Read
 from herakit.environments.world.pairs import Instance
 
@@ -50,7 +51,14 @@ class Further:
 
     def changes(self, check: str) -> Iterator[Change]:
         cited = [path for path in self._paths if tuple(keys_of(path)[1:3]) in self.checks[check]]
-        for way in (self._of_a_source, self._at_another_distance, self._of_a_column, self._of_two):
+        ways = (
+            self._of_a_source,
+            self._at_another_distance,
+            self._of_a_column,
+            self._of_two,
+            self._of_a_length,
+        )
+        for way in ways:
             yield from islice(way(check, cited), MAX_FOUND)
 
     def removals(self, check: str) -> Iterator[list[str]]:
@@ -63,6 +71,16 @@ class Further:
             records = list(filter(self._worlds.can_do_without, self._cited_in(check, table)))
             if records and fails(records):
                 yield _fewest(records, fails)
+
+    def is_about_another_check(self, check: str, path: str, value: Json) -> bool:
+        """Whether another check would fail first if all the records that this one cites had the value."""
+        table, _, *field = keys_of(path)
+        records = self._cited_in(check, table) if check in self.checks and field else []
+        paths = [one for record in records if exists(self._truth, one := record + pointer(*field))]
+        return len(paths) > 1 and self._prober.stop_with(dict.fromkeys([path, *paths], value)) not in (
+            "",
+            check,
+        )
 
     def _of_a_source(self, check: str, _: Sequence[str]) -> Iterator[Change]:
         """A derived value is moved through what it follows from, by as much as the check needs."""
@@ -125,13 +143,41 @@ class Further:
                 if self._prober.stop_with(values := {first: one, second: other}) == check:
                     yield self._change(check, values)
 
+    def _of_a_length(self, check: str, _: Sequence[str]) -> Iterator[Change]:
+        """The shortest list that fails a check on its length, or on a count that is derived from it."""
+        counts = [r for r in self._reads.values() if check in r.stops and type(r.value) is int]
+        for path in islice(self._lists(check, counts), MAX_CITED):
+            was = resolve(self._truth, path)
+            failing = (
+                v for v in longer(self._truth, path) if self._worlds.stop_after((change(path, v),)) == check
+            )
+            for value in islice(failing, 1):
+                own = Read(path, was, [value], stops=[check], limits=[(check, len(value))])
+                yield (
+                    next((r for r in counts if keys_of(r.path)[:2] == keys_of(path)[:2]), own),
+                    {path: value},
+                )
+
+    def _lists(self, check: str, counts: Sequence[Read]) -> Iterator[str]:
+        """Those that the check cites, and those that are as long as a count of their record."""
+        records = self._instance.view.records
+        lengths = {(tuple(keys_of(read.path)[:2]), read.value) for read in counts}
+        for record in (record for table in records for record in self._cited_in(check, table)):
+            row, keys = resolve(records, record) if exists(records, record) else None, tuple(keys_of(record))
+            for field, value in row.items() if isinstance(row, dict) else ():
+                if isinstance(value, list) and (
+                    (keys[1], field) in self.checks[check] or (keys, len(value)) in lengths
+                ):
+                    yield record + pointer(field)
+
     def _emptied(self, path: str) -> list[Json]:
         """A record that links to nothing, where all others link to something, would be in no list."""
         is_required = is_a_link(self._truth, path) and all(column(self._truth, path))
         return [] if is_required else self._prober.empty(self._read(path))
 
     def _others(self, path: str) -> list[Json]:
-        return [*self._worlds.others(path), *_steps_from(resolve(self._truth, path))]
+        value = resolve(self._truth, path)
+        return [*self._worlds.others(path), *_steps_from(value), *self._prober.with_an_entry(value)]
 
     def _cited_in(self, check: str, table: str) -> list[str]:
         keys = dict.fromkeys(key for key, _ in self.checks[check] if key is not None)

@@ -89,6 +89,11 @@ def reworded(truth: Db, after: Db, path: str) -> Iterator[Op]:
             )
 
 
+def is_prose(path: str, text: Json) -> bool:
+    """A note or a sentence, as against a name or a state."""
+    return isinstance(text, str) and bool(text) and (text.count(" ") > 2 or bool(_NOTE.search(path)))
+
+
 def _written(value: Json) -> str:
     return str(value).removesuffix(".0") if is_number(value) else str(value)
 

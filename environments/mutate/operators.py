@@ -10,7 +10,7 @@ from itertools import islice, product
 from typing import TypeAlias
 
 from herakit.engine.records.patches import Op, Patch, exists, keys_of, pointer, resolve
-from herakit.engine.records.values import Json, digest, leaves, same, to_text
+from herakit.engine.records.values import Json, digest, is_number, leaves, same, to_text
 from herakit.environments.authoring.mutations import (
     RECORDS,
     Blocker,
@@ -22,6 +22,7 @@ from herakit.environments.authoring.mutations import (
     misreport,
     remove,
 )
+from herakit.environments.authoring.tables import Db
 from herakit.environments.authoring.ties import Tie, breaches, consequences
 from herakit.environments.certification.dependence import Dependences
 from herakit.environments.certification.features import referring
@@ -137,6 +138,32 @@ class Operators:
         """The tables and fields that can each make the check fail, and so are what it compares."""
         return {column_of(read.path)[:2] for read in self._deciding() if check in read.stops}
 
+    def fails_with(self, read: Read, path: str, value: Json) -> bool:
+        """Whether the reference stops with another value for what it reads, or for a source of that."""
+        if path == read.path:
+            return bool(self.prober.stop_at(path, value))
+        return bool(self._worlds.stop_after((change(path, value),)))
+
+    def counterparts(self, path: str, now: Json) -> set[tuple[str, ...]]:
+        """The record's equal figures that the check sets against this one, as what is paid against what is due."""
+        records, (table, key, *field) = self._instance.view.records, keys_of(path)
+        if len(field) != 1 or not exists(records, path) or not is_number(was := resolve(records, path)):
+            return set()
+        equal = [name for name, value in records[table][key].items() if [name] != field and same(value, was)]
+        both = {name: (change(path, now), change(pointer(table, key, name), now)) for name in equal}
+        return {
+            (table, name)
+            for name, edits in both.items()
+            if self._worlds.after(*edits) and not self._worlds.stop_after(edits)
+        }
+
+    def only_narrows(self, candidate: Candidate, check: str, after: Db) -> bool:
+        """Whether it fails the check by taking a record out at an earlier one, as by closing the one bin with room."""
+        path = candidate.read.path if candidate.read else ""
+        if not path or not exists(after, path):
+            return False
+        return self._further.is_about_another_check(check, path, resolve(after, path))
+
     def _deciding(self, wanted: str = "") -> Iterator[Read]:
         for path in self._paths:
             column = column_of(path)
@@ -225,13 +252,19 @@ class Operators:
                 for read, values in self._further.changes(check):
                     if wanted in ("", _name(column_of(read.path), "changed")):
                         changes = tuple(change(path, value) for path, value in values.items())
-                        for edits in (self._tidied(self._worlds, changes), changes)[
-                            : 2 if len(changes) == 1 else 1
-                        ]:
+                        for edits in self._versions(changes):
                             found = self._changed_by(read, self._worlds, changes, edits, check)
                             yield from (replace(one, last_resort=True) for one in found)
                     if not lacks_a_pair(check):
                         break
+
+    def _versions(self, changes: Patch) -> Iterator[Patch]:
+        """Where a suspected sum follows the change, edits by looser fits may only put that out of line again."""
+        yield (tidied := self._tidied(self._worlds, changes))
+        if self._following(self._worlds, changes):
+            plain = self._tidied(self._worlds, changes, by_fits=False)
+            yield from [plain] if plain != tidied else ()
+        yield from () if changes[1:] else [changes]
 
     @cached_property
     def _further(self) -> Further:
@@ -239,7 +272,7 @@ class Operators:
         paths = [path for path in self._paths if column_of(path) not in self.slow]
         return Further(self._instance, self.prober, self._worlds, paths, reads)
 
-    def _tidied(self, worlds: Worlds, changes: Patch) -> Patch:
+    def _tidied(self, worlds: Worlds, changes: Patch, *, by_fits: bool = True) -> Patch:
         """No further edit may move the reference on to another check."""
         stop = worlds.stop_after
         if not (check := stop(changes)):
@@ -250,13 +283,17 @@ class Operators:
         }
         quiet = (*changes, *(op for op in notes.values() if op.path not in {one.path for one in changes}))
         edits = quiet if notes and stop(quiet) == check else changes
-        edits = in_line(self.dependences, worlds, self._truth, edits, lambda more: stop(more) == check)
-        world, fixed = worlds.after(*edits), [op.path.removeprefix(RECORDS) for op in edits]
-        following = (
-            on_snapshot(consequences(self.suspected, records, world[1].records, fixed)) if world else ()
-        )
+        if by_fits:
+            edits = in_line(self.dependences, worlds, self._truth, edits, lambda more: stop(more) == check)
+        following = self._following(worlds, edits)
         edits = (*edits, *following) if following and stop((*edits, *following)) == check else edits
         return cleared(self._instance, self.dependences, worlds, changes, edits)
+
+    def _following(self, worlds: Worlds, edits: Patch) -> Patch:
+        """The edits that keep the suspected ties."""
+        world, fixed = worlds.after(*edits), [op.path.removeprefix(RECORDS) for op in edits]
+        records = self._instance.view.records
+        return on_snapshot(consequences(self.suspected, records, world[1].records, fixed)) if world else ()
 
     def _changed_by(
         self, read: Read, worlds: Worlds, changes: Patch, edits: Patch, check: str
@@ -353,7 +390,7 @@ class Operators:
         yield from sets
         for paths, vary in sets[-1:]:
             if more := hidden_with(self.dependences, self._truth, paths):
-                yield [*paths, *more], vary
+                yield _outermost([*paths, *more]), vary
 
     def _conflicting(self, read: Read) -> Iterator[Candidate]:
         if read.value is None or isinstance(read.value, list):
@@ -364,7 +401,8 @@ class Operators:
             # The farthest value: a small difference could pass for rounding, or change nothing.
             for value in self._vary(read, source)[source][::-1][:MAX_VALUES_TRIED]:
                 echoes = self._declared.echoes(source, value) or []
-                if not 0 < len(echoes) < MAX_MASKS or not all(same(op.value, value) for op in echoes):
+                are_copies = all(op.op == "replace" and same(op.value, value) for op in echoes)
+                if not 0 < len(echoes) < MAX_MASKS or not are_copies:
                     continue
                 places = [source, *(op.path for op in echoes)]
                 wrong = read.path if read.path != source else places[1]
@@ -409,7 +447,7 @@ class Operators:
         for source in self._worlds.sources(read.path)[:2]:
             vary = self._vary(read, source)
             echoes = [op.path for value in vary[source] for op in self._worlds.echoes(source, value) or ()]
-            paths = list(dict.fromkeys([read.path, source, *echoes]))
+            paths = _outermost([read.path, source, *echoes])
             if len(paths) > MAX_MASKS or not vary[source] or not all(exists(self._truth, p) for p in paths):
                 continue
             parts = self._worlds.siblings(source, read.path) if source != read.path else []
@@ -489,7 +527,20 @@ def _with_it(edits: Patch) -> str:
 
 
 def _hidden(paths: Sequence[str]) -> Patch:
-    return tuple(map(hide, paths))
+    """Entries of a list go last and from its end, since each one that goes renumbers those after it."""
+    entries = [path for path in paths if len(keys_of(path)) > 3 and keys_of(path)[-1].isdecimal()]
+    entries.sort(key=lambda path: (len(keys_of(path)), int(keys_of(path)[-1])), reverse=True)
+    return tuple(map(hide, [*(path for path in paths if path not in entries), *entries]))
+
+
+def _outermost(paths: Sequence[str]) -> list[str]:
+    """What lies within a hidden value is gone with it, and cannot be hidden again."""
+    given = dict.fromkeys(paths)
+
+    def is_within_another(keys: Sequence[str]) -> bool:
+        return any(pointer(*keys[:depth]) in given for depth in range(1, len(keys)))
+
+    return [path for path in given if not is_within_another(keys_of(path))]
 
 
 def _listed(paths: Sequence[str]) -> str:

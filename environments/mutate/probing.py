@@ -88,7 +88,7 @@ class Prober:
         if not self._cited.isdisjoint(keys_of(path)[2:]):
             self._try_numbers(read)
             self._try_words(read)
-            self._try_entries(read)
+            self._try_for_a_new_check(read, self.with_an_entry(read.value))
             self._try_days(read)
             self._try_links(read)
             self._try_for_a_new_check(read, self.empty(read))
@@ -99,9 +99,24 @@ class Prober:
         other = self._with(values)
         return general(other.stopped_at.name) if other and other.stopped_at else ""
 
+    def stop_at(self, path: str, value: Json) -> str:
+        if (key := (path, repr(value))) not in self._stops:
+            self._stops[key] = self.stop_with({path: value})
+        return self._stops[key]
+
+    def with_an_entry(self, entries: Json) -> list[Json]:
+        """A list may have to lack a word that the checks cite or a call gives, as days off must lack the day."""
+        if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
+            return []
+        given = (leaf for _, leaf in leaves([call.arguments for call in self._solution.calls]))
+        words = distinct(
+            [*self._cited_words[:MAX_WORDS_TRIED], *(w for w in given if isinstance(w, str) and is_short(w))]
+        )
+        return [freeze([*entries, word]) for word in words if word not in entries]
+
     def is_borderline(self, path: str, value: Json) -> bool:
         """Whether a day more or less lifts the stop, so that it hangs on who counts the last day."""
-        return day_of(value) is not None and not all(self._stop(path, moved(value, n)) for n in (-1, 1))
+        return day_of(value) is not None and not all(self.stop_at(path, moved(value, n)) for n in (-1, 1))
 
     def empty(self, read: Read) -> list[Json]:
         """No value, written as other records write that. If all have one, only a text that nothing else decides."""
@@ -125,20 +140,14 @@ class Prober:
                 moved(read.value, (day - was).days + side) for day in cited[:MAX_CITED] for side in (-2, 2)
             )
             for value in near:
-                if value not in (None, read.value, *read.stopping) and self._stop(read.path, value):
+                if value not in (None, read.value, *read.stopping) and self.stop_at(read.path, value):
                     self._try(read, value)
-
-    def _try_entries(self, read: Read) -> None:
-        """A list may have to lack a word that the checks cite, as allergies must lack a drug."""
-        if isinstance(read.value, list) and all(isinstance(entry, str) for entry in read.value):
-            words = [word for word in self._cited_words if word not in read.value][:MAX_WORDS_TRIED]
-            self._try_for_a_new_check(read, (freeze([*read.value, word]) for word in words))
 
     def _try_numbers(self, read: Read) -> None:
         """A limit may lie beyond every value that the records have."""
         truth, asked = self._instance.view.truth, numbers_in(self._instance.task.request)
         for constant, values in around_constants(truth, read.path, self._constants).items():
-            stops = {self._stop(read.path, value) for value in values}
+            stops = {self.stop_at(read.path, value) for value in values}
             if "" in stops:
                 read.limits.extend((stop, constant) for stop in sorted(stops - {""}))
             self._try_for_a_new_check(read, values)
@@ -151,17 +160,17 @@ class Prober:
         if not isinstance(read.value, str) or re.search(r"\d", read.value):
             return
         negation = f"not {read.value}"
-        usual = self._stop(read.path, negation)
+        usual = self.stop_at(read.path, negation)
         words = [word for word in self._constants if isinstance(word, str) and word != read.value]
         self._try_for_a_new_check(
-            read, (w for w in words[:MAX_WORDS_TRIED] if self._stop(read.path, w) != usual)
+            read, (w for w in words[:MAX_WORDS_TRIED] if self.stop_at(read.path, w) != usual)
         )
         if read.value in self._constants:
             self._try_for_a_new_check(read, [negation])
 
     def _try_for_a_new_check(self, read: Read, values: Iterable[Json]) -> None:
         for value in values:
-            if value != read.value and self._stop(read.path, value) not in ("", *read.stops):
+            if value != read.value and self.stop_at(read.path, value) not in ("", *read.stops):
                 self._try(read, value)
 
     def _try(self, read: Read, value: Json) -> None:
@@ -173,11 +182,6 @@ class Prober:
             read.altering.append(value)
         elif other is not None:
             read.harmless.append(value)
-
-    def _stop(self, path: str, value: Json) -> str:
-        if (key := (path, repr(value))) not in self._stops:
-            self._stops[key] = self.stop_with({path: value})
-        return self._stops[key]
 
     def _with(self, values: Mapping[str, Json]) -> Solution | None:
         masks = tuple(misreport(path, value) for path, value in values.items())

@@ -64,7 +64,7 @@ def propose(instance: Instance, earlier: Stored) -> Chosen:
     as_it_stands = Pair(instance, unpaired(label="the feasible side alone"))
     check_feasible_sides(as_it_stands)
     operators = Operators(instance, as_it_stands.solution("act"), earlier.deleted)
-    chooser = _Chooser(instance, Examiner(instance, operators), earlier)
+    chooser = _Chooser(instance, operators, earlier)
     for candidate in operators.candidates(lacks_a_pair=chooser.lacks_a_pair):
         chooser.consider(candidate)
     for name, path, reason in operators.slow.values():
@@ -73,9 +73,9 @@ def propose(instance: Instance, earlier: Stored) -> Chosen:
 
 
 class _Chooser:
-    def __init__(self, instance: Instance, examiner: Examiner, earlier: Stored) -> None:
-        self._instance, self._examiner, self._earlier = instance, examiner, earlier
-        self._deleted = earlier.deleted
+    def __init__(self, instance: Instance, operators: Operators, earlier: Stored) -> None:
+        self._instance, self._operators, self._earlier = instance, operators, earlier
+        self._examiner, self._deleted = Examiner(instance, operators), earlier.deleted
         self._kept: dict[str, Kept] = {}
         self._rejected: dict[str, Rejected] = {}
         self._doubtful: dict[Way, tuple[Candidate, Pair, list[Doubt]]] = {}
@@ -187,6 +187,14 @@ class _Chooser:
             self._setbacks[way[1]] = f"you rejected or deleted {self._id(name)}"
         if self._id(name) in self._deleted or name in self._kept or name in self._written:
             return False
+        if way[0] == "changed" and self._operators.only_narrows(
+            candidate, way[1], pair.view("abstain").truth
+        ):
+            # It does not count as the check's own pair, and never takes the place of that.
+            if outright := self._tested.get(way):
+                self.reject(name, candidate.change, "duplicate", f"{outright} stops at the same check")
+                return False
+            way = ("narrowed", way[1])
         rival = self._tested.get(way)
         if not (versions := self._better_versions(candidate, pair, rival)):
             self.reject(name, candidate.change, "duplicate", f"{rival} stops at the same check")
