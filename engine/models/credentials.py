@@ -40,7 +40,7 @@ def find_credentials(target: Target, *, own_auth: bool = False, own_transport: b
         headers["x-api-key"] = key
     elif key:
         headers["authorization"] = f"Bearer {key}"
-    if target.provider.dialect != "messages" and target.is_providers_own:
+    if target.provider.prefix == "OPENAI" and target.is_providers_own:
         given = {
             name: source for name, source in _OPENAI_ACCOUNT.items() if os.environ.get(source, "").strip()
         }
