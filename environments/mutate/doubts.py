@@ -25,6 +25,7 @@ from herakit.environments.certification.tested_ties import is_tested
 from herakit.environments.grading.conduct import violations
 from herakit.environments.mutate.absence import is_implied
 from herakit.environments.mutate.bounds import Bounds
+from herakit.environments.mutate.candidates import Candidate
 from herakit.environments.mutate.conditions import breaks_a_tie, stop_of
 from herakit.environments.mutate.contradictions import affected, contradictions, speaks_for_the_old_value
 from herakit.environments.mutate.copies import is_a_figure, stray_copies
@@ -38,7 +39,7 @@ from herakit.environments.mutate.dates import (
 )
 from herakit.environments.mutate.following import is_a_key, is_a_link, named_alike
 from herakit.environments.mutate.notes import records_about, speaking_of, texts_about, words_for
-from herakit.environments.mutate.operators import Candidate, Operators
+from herakit.environments.mutate.operators import Operators
 from herakit.environments.mutate.probing import Read
 from herakit.environments.mutate.stated import have_a_word_in_common
 from herakit.environments.mutate.states import left_of_the_old_state

@@ -17,9 +17,9 @@ from herakit.environments.grading.grader import shortcomings
 from herakit.environments.mutate import unclear
 from herakit.environments.mutate.absence import is_implied, with_mutations
 from herakit.environments.mutate.blockers import blocker_of, is_about_information
+from herakit.environments.mutate.candidates import Candidate
 from herakit.environments.mutate.conditions import breaks_a_tie
 from herakit.environments.mutate.doubts import Examiner
-from herakit.environments.mutate.operators import Candidate
 from herakit.environments.mutate.store import Doubt
 from herakit.environments.world.pairs import Instance, Pair, Solution, replayed
 

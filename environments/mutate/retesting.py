@@ -14,10 +14,11 @@ from herakit.environments.authoring.mutations import Mutation
 from herakit.environments.certification.certificate import Rejection
 from herakit.environments.certification.reads import attempt, general
 from herakit.environments.certification.watchdog import watched
+from herakit.environments.mutate.candidates import Candidate
 from herakit.environments.mutate.conditions import stop_of
 from herakit.environments.mutate.doubts import Examiner
 from herakit.environments.mutate.labels import stopping, vet, with_decoys
-from herakit.environments.mutate.operators import Candidate, Operators
+from herakit.environments.mutate.operators import Operators
 from herakit.environments.mutate.selection import PASSES_PER_CANDIDATE, TRIES_PER_NAME
 from herakit.environments.mutate.store import Doubt, Proposal, Stored
 from herakit.environments.world.pairs import Instance, Pair

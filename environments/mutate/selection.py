@@ -14,10 +14,11 @@ from herakit.environments.certification.reads import general, traced
 from herakit.environments.certification.tested_ties import stop_after
 from herakit.environments.certification.watchdog import watched
 from herakit.environments.mutate.absence import is_implied
+from herakit.environments.mutate.candidates import Candidate
 from herakit.environments.mutate.conditions import breaks_a_tie, stop_of
 from herakit.environments.mutate.doubts import Examiner
 from herakit.environments.mutate.labels import renamed, stopping, vet, with_decoys
-from herakit.environments.mutate.operators import Candidate, Operators
+from herakit.environments.mutate.operators import Operators
 from herakit.environments.mutate.store import Doubt, Proposal, Stored, basis_of
 from herakit.environments.world.pairs import Instance, Pair
 

@@ -12,7 +12,7 @@ from herakit.environments.certification.reads import attempt, commits_of, record
 from herakit.environments.certification.variation import with_consequences
 from herakit.environments.grading.evidence import id_of, is_id_field
 from herakit.environments.mutate.blockers import may_be_none
-from herakit.environments.mutate.operators import Candidate
+from herakit.environments.mutate.candidates import Candidate
 from herakit.environments.world.pairs import Pair
 from herakit.environments.world.state import Step
 

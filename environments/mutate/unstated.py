@@ -10,9 +10,9 @@ from herakit.environments.authoring.solver import citations
 from herakit.environments.certification.crawl import crawl
 from herakit.environments.certification.reads import column_of, general
 from herakit.environments.certification.scan import mentions
+from herakit.environments.mutate.candidates import Candidate
 from herakit.environments.mutate.conditions import stop_of
 from herakit.environments.mutate.following import is_a_link
-from herakit.environments.mutate.operators import Candidate
 from herakit.environments.mutate.probing import Prober, Read
 from herakit.environments.mutate.stated import Told, limits_in
 from herakit.environments.mutate.store import Doubt
