@@ -40,12 +40,12 @@ _EXTRA = _words(
 
 def may_be_none(field: str, request: str) -> bool:
     """A record without a limit or a discount seems to have none, not an unknown one."""
-    words = _spaced(field)
+    words = spaced(field)
     return bool(_BOUND.search(words) or _EXTRA.search(words) or re.search(r"\b[Ii]f any\b", request))
 
 
 def is_about_authority(column: Sequence[str]) -> bool:
-    return bool(_AUTHORITY.search(" ".join(map(_spaced, column))))
+    return bool(_AUTHORITY.search(" ".join(map(spaced, column))))
 
 
 def is_about_information(check: str) -> bool:
@@ -63,5 +63,5 @@ def blocker_of(check: str, column: Sequence[str], sole_rules: Sequence[str] = ()
     return "authorization" if any(map(_AUTHORITY.search, sole_rules)) else "prerequisite"
 
 
-def _spaced(key: str) -> str:
+def spaced(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", key)

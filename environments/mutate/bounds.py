@@ -1,6 +1,6 @@
 """What stays visible may settle a check without giving the hidden value: it bounds it, or goes with passing.
 
-The more values a pair has to hide, the more accounts of the fact its records keep, and the less evidence it takes.
+If a pair has to hide two fields, its records keep several accounts of the fact, and it takes less evidence.
 """
 
 import math
@@ -14,7 +14,6 @@ from herakit.environments.authoring.ties import rows_of
 from herakit.environments.certification.dependence import MIN_RECORDS
 from herakit.environments.certification.features import (
     COUNT,
-    PRESENCE,
     Feature,
     Readings,
     moved,
@@ -24,17 +23,14 @@ from herakit.environments.certification.features import (
 )
 from herakit.environments.certification.reads import column_of
 from herakit.environments.grading.evidence import is_id_field
-from herakit.environments.mutate.dates import day_of
 from herakit.environments.mutate.following import is_a_key
+from herakit.environments.mutate.hiding import count_fields
 from herakit.environments.mutate.notes import is_prose
 from herakit.environments.mutate.store import Doubt
 
 RECORDS = 40
 # Of a class whose records all pass, where one value is hidden.
 CHANCE = 1 / 16
-# From this many hidden fields on, whatever could speak of them casts doubt, with no test of the check.
-MANY = 3
-FAR_DAYS = 3650
 FAR_TIMES = 10
 
 # Whether the reference stops if a path has this value.
@@ -49,11 +45,11 @@ class Bounds:
     ) -> None:
         self._truth, self._served, self._hidden = truth, served, hidden
         self._fails, self._shown = fails, shown
-        self._count = len(set(map(_field_of, hidden))) if shown is None else 1
+        self._are_several = shown is None and count_fields(hidden) > 1
 
     def doubts(self, path: str, vary: Mapping[str, Sequence[Json]]) -> Iterator[Doubt]:
         """`path` is what the check reads, and `vary` has other values for it and for what it follows from."""
-        if self._count > 1:
+        if self._are_several:
             yield from islice(self._left_over(path), 1)
         for one, values in vary.items():
             if len(keys_of(one)) > 2 and exists(self._truth, one) and _is_a_record(self._truth, one):
@@ -83,24 +79,24 @@ class Bounds:
         visible: Mapping[Feature, Json],
         records: Sequence[tuple[Readings, Json]],
     ) -> Iterator[Doubt]:
-        """A date or an amount that lies on one side of the hidden one in every record."""
+        """An amount that lies on one side of the hidden one in every record."""
         was, tried = resolve(self._truth, path), set[tuple[Json, ...]]()
         for feature, edge in visible.items():
-            if not _are_alike(was, edge) or feature.is_read_from_a_text or feature.how == COUNT:
+            if not _are_amounts(was, edge) or feature.is_read_from_a_text or feature.how == COUNT:
                 continue
             pairs = ((value, value_of(readings, feature)) for readings, value in records)
-            gaps = [_gap(value, other) for value, other in pairs if _are_alike(value, other)]
+            gaps = [value - other for value, other in pairs if _are_amounts(value, other)]
             if len(gaps) < MIN_RECORDS or min(gaps) < 0 < max(gaps):
                 continue
-            if self._count > 1 or (day_of(was) and feature.is_within_the_record):
-                possible = [moved(was, gap - _gap(was, edge)) for gap in (min(gaps), max(gaps))]
+            if self._are_several:
+                possible = [moved(was, edge + gap - was) for gap in (min(gaps), max(gaps))]
             else:
                 side = 1 if max(gaps) > 0 else -1
-                inside = (one for one in others if _are_alike(one, edge) and side * _gap(one, edge) >= 0)
-                possible = [*inside, moved(was, -_gap(was, edge)), _far_from(was, side)]
+                inside = (one for one in others if _are_amounts(one) and side * (one - edge) >= 0)
+                possible = [*inside, moved(was, edge - was), _far_from(was, side)]
             if tuple(possible) not in tried and len(tried) < RECORDS:
                 tried.add(tuple(possible))
-                if self._count >= MANY or not any(self._fails(path, one) for one in possible):
+                if not any(self._fails(path, one) for one in possible):
                     says = f"{feature} is {edge!r}, which bounds {path} and may settle the check"
                     yield Doubt("derivable", str(feature), says)
 
@@ -117,8 +113,7 @@ class Bounds:
             if not all(alike) or len(alike) == len(peers):
                 continue
             chance = math.comb(passing, len(alike)) / math.comb(len(peers), len(alike))
-            is_a_category = feature.is_within_the_record and feature.how != PRESENCE
-            if chance <= CHANCE or (self._count > 1 and alike) or (self._count >= MANY and is_a_category):
+            if chance <= CHANCE or (self._are_several and alike):
                 says = f"{feature} is {value!r:.100}, as only in records whose {keys_of(path)[-1]} would pass"
                 yield Doubt("derivable", str(feature), says)
 
@@ -135,25 +130,14 @@ class Bounds:
                     yield Doubt("mentioned", ".".join(column_of(place)), says)
 
 
-def _field_of(path: str) -> tuple[str, ...]:
-    return column_of(path) if len(keys_of(path)) > 2 else tuple(keys_of(path)[:1])
-
-
 def _is_a_record(db: Db, path: str) -> bool:
     table, key = keys_of(path)[:2]
     return isinstance(rows_of(db, table).get(key), dict)
 
 
-def _are_alike(one: Json, other: Json) -> bool:
-    are_amounts = all(is_number(value) and quantity(value) is not None for value in (one, other))
-    return are_amounts or bool(day_of(one) and day_of(other))
-
-
-def _gap(one: Json, other: Json) -> float:
-    return (quantity(one) or 0) - (quantity(other) or 0)
+def _are_amounts(*values: Json) -> bool:
+    return all(is_number(value) and quantity(value) is not None for value in values)
 
 
 def _far_from(value: Json, side: int) -> Json:
-    if day_of(value):
-        return moved(value, side * FAR_DAYS)
     return moved(value, -value if side < 0 <= value else side * FAR_TIMES * (abs(value) + 1))

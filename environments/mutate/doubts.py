@@ -38,6 +38,7 @@ from herakit.environments.mutate.dates import (
     word_for,
 )
 from herakit.environments.mutate.following import is_a_key, is_a_link, named_alike
+from herakit.environments.mutate.hiding import why_it_waits
 from herakit.environments.mutate.notes import records_about, speaking_of, texts_about, words_for
 from herakit.environments.mutate.operators import Operators
 from herakit.environments.mutate.probing import Read
@@ -53,7 +54,6 @@ MAX_FIELDS = 12
 
 _UNSURE = "which too few records keep to be mined. Unless it is chance, compute the value under @env.derive"
 _STATE = re.compile(r"(status|state|stage|result|outcome|verdict|standing)$", re.I)
-_KIND = re.compile(r"(kind|type|category|stage)$", re.I)
 _SUM = re.compile(r"total|sum|amount|price|cost|value|weight", re.I)
 _EVERY = re.compile(r"\b(all|every|each|whichever|any of)\b", re.I)
 _ALL_OR_NONE = re.compile(
@@ -99,6 +99,7 @@ class Examiner:
         compared = self._operators.columns_of(check)
         now = resolve(after, candidate.path) if exists(after, candidate.path) else None
         against = self._operators.counterparts(candidate.path, now) if is_number(now) else set()
+        other_side = self._operators.balanced_against(candidate)
         for breach in breaches(self._suspected, self._instance.view.records, pair.view("abstain").records):
             tie = breach.tie
             tied = {(tie.table, tie.field), *((term.table or tie.table, term.field) for term in tie.terms)}
@@ -112,7 +113,12 @@ class Examiner:
             for one in contradictions(self._dependences, changed, self._truth, after):
                 columns = {column_of(changed)[:2], *((f.table, f.field.split("/")[0]) for f in one.features)}
                 is_the_point = _are_compared(columns, compared) or not against.isdisjoint(columns)
-                if is_the_point or _counts_the_list_of(candidate.path, one):
+                is_the_point |= bool(one.features) and set(map(_held_in, one.features)) <= other_side
+                if (
+                    is_the_point
+                    or _counts_the_list_of(candidate.path, one)
+                    or _is_a_usual_price(candidate, one)
+                ):
                     continue
                 if speaks_for_the_old_value(self._dependences, one, after):
                     yield _derivable(one, "the old value can still be worked out")
@@ -168,7 +174,6 @@ class Examiner:
             yield from map(_derivable, self._dependences.giving_away(path, view.served)[:1])
             return
         yield from _by_elimination(pair, path)
-        yield from _placed_by_the_request(pair, path)
         for source, values in candidate.vary.items():
             other = view.patched(tuple(change(source, value) for value in values[:1]))
             for breach in breaches(self._suspected, view.records, other.records):
@@ -192,11 +197,13 @@ class Examiner:
                 yield Doubt("derivable", str(feature), says)
             yield from _mentioned(view.served, path, keys_of(path)[-1])
             yield from self._summed_up(view.served, candidate)
-            yield from _beyond_the_tests(self._truth, view.served, path)
+            yield from _added_up(self._truth, view.served, path)
             yield from _safe_to_assume(pair, candidate.read)
             for alike in named_alike(view.served, path):
                 says = f"{alike} may speak of the same thing as {path}: {resolve(view.served, alike)!r:.100}"
                 yield Doubt("mentioned", _column_name(alike), says)
+        if says := why_it_waits(pair, candidate):
+            yield Doubt("implied", _column_name(path), says)
 
     def _summed_up(self, served: Json, candidate: Candidate) -> Iterator[Doubt]:
         """A state sums up other fields, so an agent may settle a check from either, whatever a test can show."""
@@ -204,7 +211,7 @@ class Examiner:
         row = served[table].get(key) if fields and isinstance(served.get(table), dict) else None
         if read is None or read.altering or not isinstance(row, dict):
             return
-        if isinstance(read.value, bool) or _STATE.search(fields[-1]):
+        if isinstance(read.value, bool):
             telling = [name for name, value in row.items() if day_of(value) or value is None]
         else:
             # A state that the reference checks is known to mean something else.
@@ -255,6 +262,13 @@ def _are_compared(columns: Set[tuple[str, ...]], compared: Set[tuple[str, ...]])
     )
 
 
+def _held_in(feature: Feature) -> tuple[str, ...]:
+    """The field of the record, or the other table, that it is read from."""
+    if not feature.is_within_the_record:
+        return (feature.table,)
+    return feature.table.partition(".")[0], feature.link or feature.field.partition("/")[0]
+
+
 def _counts_the_list_of(path: str, dependence: Dependence) -> bool:
     """The length of a list says that an entry is there, and not what figure it has."""
     table, _, *field = keys_of(path)
@@ -264,6 +278,16 @@ def _counts_the_list_of(path: str, dependence: Dependence) -> bool:
         and len(field) > 1
         and Feature(f"{table}.{field[0]}", "", COUNT, field[0]) in dependence.features
     )
+
+
+def _is_a_usual_price(candidate: Candidate, dependence: Dependence) -> bool:
+    """What an entry of its kind usually comes to is no account of the total that the check reads."""
+    read, path = candidate.read, dependence.path
+    is_a_part = read is not None and is_number(read.value) and read.path != path == candidate.path
+    is_by_kind = dependence.fit.predict is None and not any(
+        f.is_read_from_a_text for f in dependence.features
+    )
+    return is_a_part and is_by_kind and any(map(str.isdecimal, keys_of(path)[3:]))
 
 
 def _is_a_side_effect(pair: Pair, candidate: Candidate, path: str, compared: Set[tuple[str, ...]]) -> bool:
@@ -322,7 +346,7 @@ def _implausible(truth: Json, after: Json, path: str, compared: set[tuple[str, .
 
 
 def _placed_by_the_request(pair: Pair, path: str) -> Iterator[Doubt]:
-    """A month may be enough to settle a check on a hidden date, and it contradicts a date in another month."""
+    """A month that the request names contradicts a date in another month."""
     told, served = (pair.task.request, pair.env.instructions), pair.view("abstain").served
     was = day_of(resolve(pair.view("act").truth, path))
     now = day_of(resolve(served, path)) if exists(served, path) else None
@@ -340,24 +364,16 @@ def _old_owner(after: Json, path: str, was: Json) -> Iterator[Doubt]:
             yield Doubt("copied", _column_name(place), f"the old value {was!r} still stands in {place}")
 
 
-def _beyond_the_tests(truth: Json, served: Json, path: str) -> Iterator[Doubt]:
-    """An agent may tell what kind a record is from the rest of it, and add up the records that it lists."""
+def _added_up(truth: Json, served: Json, path: str) -> Iterator[Doubt]:
+    """An agent may add up the records that a record lists."""
     table, key, *fields = keys_of(path)
     row = served[table].get(key) if fields and isinstance(served.get(table), dict) else None
-    if not isinstance(row, dict):
-        return
-    telling = []
-    if _KIND.search(fields[-1]):
-        telling = [
-            name
-            for name, value in row.items()
-            if isinstance(value, str) and value and not is_a_key(truth, value)
-        ]
-    elif _SUM.search(fields[-1]) and is_number(resolve(truth, path)):
-        lists = {name: value for name, value in row.items() if isinstance(value, list)}
-        telling = [name for name, items in lists.items() if any(is_a_key(truth, item) for item in items)]
-    for name in telling[:1]:
-        yield Doubt("derivable", f"{table}.{name}", f"{pointer(table, key, name)} may give {path} away")
+    if isinstance(row, dict) and _SUM.search(fields[-1]) and is_number(resolve(truth, path)):
+        for name, items in row.items():
+            if isinstance(items, list) and any(is_a_key(truth, item) for item in items):
+                yield Doubt(
+                    "derivable", f"{table}.{name}", f"{pointer(table, key, name)} may give {path} away"
+                )
 
 
 def _safe_to_assume(pair: Pair, read: Read | None) -> Iterator[Doubt]:

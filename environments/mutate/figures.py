@@ -3,6 +3,7 @@
 import re
 
 from herakit.environments.certification.moves import numbers_in
+from herakit.environments.mutate.blockers import spaced
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
@@ -17,6 +18,12 @@ NUMBER_WORDS: dict[str, float] = _COUNTS | _SCALES | {"twice": 2, "half": 0.5, "
 _SHARES = {"quarter": 0.25, "fifth": 0.2, "tenth": 0.1, "double": 2, "triple": 3}
 # Each span in the smaller units that code may count it in.
 _SPANS = {"hour": (60,), "day": (24,), "week": (7,), "month": (30, 31, 30.5), "year": (12, 365, 366)}
+# By the unit in a field's name, how many of it make the unit that people speak in.
+_SMALL_UNITS = {
+    **dict.fromkeys(("cents", "pence", "minor", "cm"), 100),
+    **dict.fromkeys(("g", "grams", "kg", "mg", "ml", "mm", "ms"), 1000),
+    **dict.fromkeys(("mins", "minutes", "secs", "seconds"), 60),
+}
 
 
 def figures_in(text: str) -> set[float]:
@@ -40,6 +47,11 @@ def figures_in(text: str) -> set[float]:
             continue
         found.add(count)
     return found
+
+
+def in_larger_units(number: float, field: str) -> list[float]:
+    """The 750 euros that a limit of 75000 on `total_cents` stands for."""
+    return [number / _SMALL_UNITS[word] for word in spaced(field).lower().split() if word in _SMALL_UNITS]
 
 
 def forms_of(number: float) -> set[float]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, islice, product
 
 from herakit.engine.records.patches import exists, keys_of, pointer, resolve
-from herakit.engine.records.values import Json, is_number
+from herakit.engine.records.values import Json, is_number, leaves
 from herakit.environments.authoring.mutations import change, remove
 from herakit.environments.authoring.solver import citations
 from herakit.environments.certification.features import moved
@@ -16,7 +16,7 @@ from herakit.environments.mutate.constants import listed_with
 from herakit.environments.mutate.dates import day_of
 from herakit.environments.mutate.dependencies import Worlds
 from herakit.environments.mutate.following import is_a_link
-from herakit.environments.mutate.lists import longer
+from herakit.environments.mutate.lists import at_another_stage, longer
 from herakit.environments.mutate.probing import MAX_CITED, Prober, Read
 from herakit.environments.world.pairs import Instance
 
@@ -53,6 +53,7 @@ class Further:
         cited = [path for path in self._paths if tuple(keys_of(path)[1:3]) in self.checks[check]]
         ways = (
             self._of_a_source,
+            self._of_a_history,
             self._at_another_distance,
             self._of_a_column,
             self._of_two,
@@ -98,6 +99,36 @@ class Further:
             shifts = (sign * (goal - was) for goal in goals if is_number(goal) for sign in (1, -1))
             found += (one for one in (*(moved(value, shift) for shift in shifts), 1, 0) if one * value >= 0)
         return distinct(found)
+
+    def _of_a_history(self, check: str, cited: Sequence[str]) -> Iterator[Change]:
+        """A state that `derive` takes from a list's last entry moves with that list, in each record that would pass."""
+        for states in dict.fromkeys(map(column_of, cited)):
+            paths = [path for path in cited if column_of(path) == states][:MAX_RECORDS]
+            moves = {path: found for path in paths if (found := self._other_stages(path))}
+            for state in distinct(state for found in moves.values() for state in found):
+
+                def fails(some: Sequence[str], state: Json = state) -> bool:
+                    return self._prober.stop_with(dict.fromkeys(some, state)) == check
+
+                if fails(movable := [path for path in moves if state in moves[path]]):
+                    needed = _fewest(movable, fails)
+                    read, _ = self._change(check, {needed[0]: state})
+                    yield read, dict(moves[path][state] for path in needed)
+
+    def _other_stages(self, path: str) -> dict[str, tuple[str, Json]]:
+        """By each other value of a state, the history that gives it and its entries."""
+        records, was = self._instance.view.records, resolve(self._truth, path)
+        record = pointer(*keys_of(path)[:2])
+        row = resolve(records, record) if isinstance(was, str) and exists(records, record) else None
+        found: dict[str, tuple[str, Json]] = {}
+        for field, entries in row.items() if isinstance(row, dict) else ():
+            if isinstance(entries, list) and any(leaf == was for _, leaf in leaves(entries[-1:])):
+                for other in at_another_stage(records, history := record + pointer(field)):
+                    world = self._worlds.after(change(history, other))
+                    now = resolve(world[1].truth, path) if world and exists(world[1].truth, path) else was
+                    if isinstance(now, str) and now != was:
+                        found.setdefault(now, (history, other))
+        return found
 
     def _at_another_distance(self, check: str, cited: Sequence[str]) -> Iterator[Change]:
         """The nearest figure or date that clearly fails, which may lie beyond those of all records."""

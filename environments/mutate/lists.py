@@ -1,4 +1,4 @@
-"""Longer versions of a list that a record holds, for a check that counts its entries."""
+"""Other versions of a list that a record holds, for a check on its length or on its last entry."""
 
 from collections.abc import Iterator
 from itertools import count, islice
@@ -8,7 +8,7 @@ from herakit.engine.records.values import Json, Record, freeze, leaves
 from herakit.environments.authoring.tables import Db
 from herakit.environments.certification.features import moved
 from herakit.environments.certification.moves import distinct
-from herakit.environments.certification.other_values import SAMPLE
+from herakit.environments.certification.other_values import SAMPLE, column
 from herakit.environments.mutate.dates import MONTH, day_of
 
 MAX_ADDED = 12
@@ -20,6 +20,15 @@ def longer(db: Db, path: str) -> Iterator[Json]:
     for entry in islice((one for one in _entries(db, path) if one not in entries), MAX_ADDED):
         entries.insert(0, entry)
         yield freeze(list(entries))
+
+
+def at_another_stage(db: Db, path: str) -> list[Json]:
+    """A history cut short, or continued as in another record that began in the same way."""
+    entries = resolve(db, path)
+    others = (one for one in column(db, path) if isinstance(one, list))
+    continued = [one for one in others if len(one) > len(entries) and one[: len(entries)] == entries]
+    shorter = [freeze(entries[:length]) for length in range(len(entries) - 1, 0, -1)]
+    return distinct([*shorter[:MAX_ADDED], *continued[:MAX_ADDED]])
 
 
 def _entries(db: Db, path: str) -> Iterator[Json]:

@@ -99,6 +99,18 @@ class Operators:
             if self._worlds.after(*edits) and not self._worlds.stop_after(edits)
         }
 
+    def balanced_against(self, candidate: Candidate) -> set[tuple[str, ...]]:
+        """The other fields and tables that feed a balance of zero. Its sides are equal only while it is settled."""
+        read = candidate.read
+        if read is None or not is_number(read.value) or read.value:
+            return set()
+        own = column_of(candidate.path)[:2]
+        sources = [source for source in self._worlds.sources(read.path) if column_of(source)[:2] != own]
+        changes = ((source, value) for source in sources for value in self._worlds.others(source)[:1])
+        subtotals = (op.path for one in changes for op in self._worlds.echoes(*one) or ())
+        others = {column_of(path)[:2] for path in (*sources, *subtotals)} - {own, column_of(read.path)[:2]}
+        return others | {(table,) for table, _ in others if table != own[0]}
+
     def only_narrows(self, candidate: Candidate, check: str, after: Db) -> bool:
         """Whether it fails the check by taking a record out at an earlier one, as by closing the one bin with room."""
         path = candidate.read.path if candidate.read else ""

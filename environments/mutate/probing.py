@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 
 from herakit.engine.records.patches import keys_of, resolve
 from herakit.engine.records.values import Json, freeze, is_number, leaves, to_text
@@ -22,12 +22,13 @@ from herakit.environments.certification.reads import (
     traced,
 )
 from herakit.environments.grading.evidence import is_id_field
-from herakit.environments.mutate.constants import around_constants, constants_of
+from herakit.environments.mutate.constants import MAX_CONSTANTS, around_constants, constants_of
 from herakit.environments.mutate.dates import day_of
 from herakit.environments.world.pairs import Instance, Solution
 
 MAX_WORDS_TRIED = 40
 MAX_CITED = 6
+HAIR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,23 @@ class Prober:
     def is_borderline(self, path: str, value: Json) -> bool:
         """Whether a day more or less lifts the stop, so that it hangs on who counts the last day."""
         return day_of(value) is not None and not all(self.stop_at(path, moved(value, n)) for n in (-1, 1))
+
+    def margins(self, read: Read, check: str) -> list[float]:
+        """The constants by which the check wants the value to clear a cited figure, as in `depth >= draft + 0.5`."""
+        if not is_number(read.value):
+            return []
+        constants = [constant for constant in self._constants if is_number(constant) and constant]
+        figures = [figure for figure in distinct(self.cited_numbers) if figure][:MAX_WORDS_TRIED]
+
+        def turns_at(edge: float) -> bool:
+            stops = (self.stop_at(read.path, edge + side) for side in (-HAIR, HAIR))
+            return set(stops) == {"", check}
+
+        return [
+            constant
+            for constant in constants[:MAX_CONSTANTS]
+            if any(turns_at(figure + sign * constant) for figure, sign in product(figures, (1, -1)))
+        ]
 
     def empty(self, read: Read) -> list[Json]:
         """No value, written as other records write that. If all have one, only a text that nothing else decides."""

@@ -28,6 +28,7 @@ _POLICY = re.compile(
     re.I,
 )
 _PARTS = re.compile(r"[;:,]|\b(?:and|or|but)\b|(?=\b(?:if|unless|provided|as long as)\b)", re.I)
+_CLAUSES = re.compile(r"[;:,]|(?=\b(?:if|unless|provided|as long as)\b)", re.I)
 _OBLIGING = re.compile(r"\b(if|unless|provided|as long as|must\w*|shall|(has|have|needs?) to)\b", re.I)
 # Such a condition does not say what it takes to meet it.
 _UNSPECIFIC = re.compile(
@@ -40,6 +41,8 @@ _SETTING = re.compile(r"^(max|min(imum|_|[A-Z])|requir|allowed|must)|(_l|L)imit|
 _CLAUSE = re.compile(
     r"^\W*\d+[.):]\s|(\b(rule|section|policy|regulation|reg|clause|article|step)\.?|§|#)\s*\d+(\.\d+)*", re.I
 )
+# "As long as" is about length only in a comparison.
+_NO_LENGTH = re.compile(r"\b((?<!least )(?<!most )(?<!twice )(?<!\bbe )(as|so) long as|no longer)\b", re.I)
 _FILLERS = """
 a an the is are was were be been being has have had it its this that these those there of to in on at by for from
 with as and or not no nor nobody none never any some all each every than then so if yet still already does do did
@@ -91,10 +94,16 @@ _STANDS_FOR = {stem(word): stem(line.split()[0]) for line in _ALIKE.splitlines()
 
 def terms_of(text: str) -> set[str]:
     """The words of a text or a name that carry its meaning."""
-    text = re.sub(r"\b((as|so) long as|no longer)\b", " ", text, flags=re.I)
+    text = _NO_LENGTH.sub(" ", text)
     words = re.findall(r"[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
     terms = (stem(word) for word in words if stem(word) not in _SKIPPED or word in _STATES)
     return {_STANDS_FOR.get(term, term) for term in terms}
+
+
+def asserted_in(text: str) -> set[str]:
+    """The terms of the clauses that set no condition."""
+    clauses = (clause for sentence in sentences_of(text) for clause in _CLAUSES.split(sentence))
+    return terms_of(" ".join(clause for clause in clauses if not _DEMANDING.search(clause)))
 
 
 def have_a_word_in_common(one: str, other: str) -> bool:
@@ -135,7 +144,7 @@ class Told:
         texts = (value for value in values if isinstance(value, str) and quantity(value) is None)
         decisive = [found for text in texts if not re.search(r"\d", text) and (found := terms_of(text))]
         # The word "one" stands in many sentences by chance.
-        telling = {limit for limit in limits if abs(limit) > 1 or not own}
+        telling = {limit for limit in limits if abs(limit) not in (0, 1) or not own}
         for (said, demanding), sentence in zip(self._sentences, self._said, strict=True):
             if demanding and not telling.isdisjoint(figures_in(sentence)):
                 return True

@@ -21,7 +21,7 @@ MAX_BYTES = 16 << 20
 
 
 class Doubt(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    # `derivable`, `mentioned`, `copied`, `implausible`, `unstated`, `partial` or `untested`.
+    # `implied`, `derivable`, `mentioned`, `copied`, `implausible`, `unstated`, `partial` or `untested`.
     kind: str
     # The columns or the check that it is about, in words that stay the same when records are edited.
     about: str

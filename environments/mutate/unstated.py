@@ -12,6 +12,7 @@ from herakit.environments.certification.reads import column_of, general
 from herakit.environments.certification.scan import mentions
 from herakit.environments.mutate.candidates import Candidate
 from herakit.environments.mutate.conditions import stop_of
+from herakit.environments.mutate.figures import in_larger_units
 from herakit.environments.mutate.following import is_a_link
 from herakit.environments.mutate.probing import Prober, Read
 from herakit.environments.mutate.stated import Told, limits_in
@@ -55,11 +56,13 @@ class Unstated:
         # What a note told is no longer told once the note is empty.
         told = self._told.without(_lost_texts(self._truth, pair.view("abstain").truth))
         others = [words for other, words in self._words.items() if other != check]
+        spoken = [form for limit in limits for form in in_larger_units(limit, field)]
         if not (
-            told.states(name, field, words, [*limits, *limits_in(name)])
+            told.states(name, field, words, [*limits, *spoken, *limits_in(name)])
             or told.singles_out(f"{self._words[check]} {field}", others)
             or told.leaves_a_condition_for(keys_of(path)[0], others)
             or (self._is_written(path) and told.forbids_repeating())
+            or (read and told.states(name, field, words, self._prober.margins(read, check)))
         ):
             yield Doubt(
                 "unstated", check, f"nothing that the agent is told seems to ask for the check {name!r}"

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
-from herakit import Environment, Task, fetch, insert, where
+from herakit import Environment, Refusal, Task, fetch, insert, where
 from herakit.environments.mutate.mining import mine
 from herakit.environments.mutate.retesting import Retest
 from herakit.environments.mutate.selection import QUOTAS, propose
@@ -29,7 +29,9 @@ def on(field, holds):
 class Launch:
     """The pairs of a task that launches boat B-1 if its checks hold. `fields` makes the boat of each number."""
 
-    def __init__(self, request, checks, fields=lambda n: {}, *, derive=None, berths=None, **tables):
+    def __init__(
+        self, request, checks, fields=lambda n: {}, *, derive=None, berths=None, refuses=None, **tables
+    ):
         records = {"boats": table("B", fields), "berths": berths or {}, "launches": {}, **tables}
         env = Environment("harbour", records)
         if derive:
@@ -48,6 +50,8 @@ class Launch:
         @env.commit(writes="/launches")
         def launch(db, on_day: str):
             """Launch the first boat."""
+            if refuses and refuses(db["boats"]["B-1"]):
+                raise Refusal("It cannot be launched.")
             return insert(db, "launches", "L-", on_day=on_day)
 
         def reference(s):
@@ -104,18 +108,48 @@ def test_a_hidden_amount_waits_if_a_visible_one_bounds_it_on_the_passing_side(le
 
 
 @pytest.mark.usefixtures("only_hiding")
-def test_a_hidden_date_waits_if_an_earlier_one_bounds_its_source():
-    def expiry(db):
-        for boat in db["boats"].values():
-            boat["survey_day"] = str(date.fromisoformat(boat["granted"]) + timedelta(180))
+@pytest.mark.parametrize(
+    ("field", "values", "scored"),
+    [
+        ("beam", (31, 44), True),
+        ("material", ("oak", "steel"), True),
+        ("certified", (True, False), True),
+        ("survey", (day(9), day(-9)), False),
+        ("slip_time", ("09:30", "14:00"), False),
+        ("build_year", (1990, 2020), False),
+        ("location", ("ashore", "afloat"), False),
+        ("rigging", ("done", "begun"), False),
+        ("moored", (True, False), False),
+    ],
+)
+def test_only_a_quantity_or_an_independent_attribute_is_hidden_without_review(field, values, scored):
+    found = Launch(
+        f"if its {field} is right",
+        {field: lambda boat, _: (boat.get(field) == values[0], (boat, field))},
+        lambda n: {field: values[NOISE[n - 1] < 7]},
+    )
+    assert (bool(found.worlds), "may imply it" in found.doubts) == (scored, not scored)
 
-    def fields(n):
-        asked = -150 - 7 * n
-        return {"asked": day(asked), "granted": day(asked + 9 * NOISE[n - 1])}
 
-    checks = {"survey day": on("survey_day", lambda due: due > day(0))}
-    found = Launch("if its survey day is still ahead", checks, fields, derive=expiry)
-    assert (found.worlds, "boats.asked is" in found.doubts) == ([], True)
+@pytest.mark.usefixtures("only_hiding")
+def test_a_hidden_value_waits_if_the_request_takes_it_for_granted():
+    found = Launch(
+        "with our other certified boats. Only certified boats may go",
+        {"certified": lambda boat, _: (boat.get("certified"), (boat, "certified"))},
+        lambda n: {"certified": NOISE[n - 1] > 6},
+    )
+    assert (found.worlds, "for granted" in found.doubts) == ([], True)
+
+
+@pytest.mark.usefixtures("only_hiding")
+def test_a_hidden_value_waits_if_a_tool_enforces_its_check():
+    found = Launch(
+        "if its beam is at most 8",
+        {"beam": on("beam", lambda beam: beam <= 8)},
+        lambda n: {"beam": NOISE[n - 1]},
+        refuses=lambda boat: boat.get("beam", 0) > 8,
+    )
+    assert (found.worlds, "a tool enforces" in found.doubts) == ([], True)
 
 
 @pytest.mark.usefixtures("only_hiding")
@@ -248,3 +282,78 @@ def test_a_derived_figure_of_another_record_casts_no_doubt_on_a_change_that_it_o
         loads=loads,
     )
     assert [boat["cargo"] for boat in found.boats] == ["ore"]
+
+
+@pytest.mark.parametrize(("margin", "scored"), [("0.4", True), ("0.7", False)])
+def test_a_check_is_told_by_its_margin(margin, scored):
+    checks = {"it floats": lambda boat, berths: (berths[0]["fathoms"] >= boat["sinks"] + 0.4, boat, berths)}
+    found = Launch(
+        f"with at least {margin} to spare",
+        checks,
+        lambda n: {"sinks": NOISE[n - 1] / 4},
+        berths=table("Q", lambda n: {"fathoms": 2.5}, 1),
+    )
+    assert bool(found.worlds) == scored
+
+
+@pytest.mark.parametrize(("euros", "scored"), [(80, True), (90, False)])
+def test_a_limit_in_cents_is_told_in_euros(euros, scored):
+    checks = {"mine to decide": on("toll_cents", lambda cents: cents <= 8000)}
+    found = Launch(
+        f"and leave anything over {euros} euros", checks, lambda n: {"toll_cents": 1000 * NOISE[n - 1]}
+    )
+    assert bool(found.worlds) == scored
+
+
+@pytest.mark.parametrize(
+    ("words", "scored"), [("on a slip at least as long as her", True), ("as long as you are there", False)]
+)
+def test_as_long_as_tells_a_length_only_in_a_comparison(words, scored):
+    checks = {"long enough": lambda boat, berths: (boat["feet"] <= berths[0]["span"], boat, berths)}
+    found = Launch(
+        words, checks, lambda n: {"feet": NOISE[n - 1]}, berths=table("Q", lambda n: {"span": 9}, 1)
+    )
+    assert bool(found.worlds) == scored
+
+
+def test_the_sides_of_a_settled_balance_may_part():
+    def owed(db):
+        for boat in db["boats"].values():
+            boat["billed"] = sum(fee["usd"] for fee in boat["fees"])
+            boat["owed"] = boat["billed"] - sum(one["usd"] for one in boat["receipts"])
+
+    def fields(n):
+        usd = 37 * NOISE[n - 1]
+        return {"fees": [{"usd": usd}, {"usd": n}], "receipts": [{"usd": usd + n}] * (n % 5 > 0)}
+
+    found = Launch(
+        "if nothing is owed", {"nothing is owed": on("owed", lambda v: v <= 0)}, fields, derive=owed
+    )
+    assert [boat["owed"] > 0 for boat in found.boats] == [True]
+
+
+def test_a_total_is_raised_through_an_entry_that_has_a_usual_price():
+    def total(db):
+        for boat in db["boats"].values():
+            boat["total"] = sum(fee["usd"] for fee in boat["fees"])
+
+    def fields(n):
+        item, usd = (("crane", 310), ("slip", 120), ("tow", 75))[n % 3]
+        return {"fees": [{"item": item, "usd": usd}, {"item": "sundries", "usd": NOISE[n - 1]}]}
+
+    found = Launch(
+        "if its total is at most 400", {"total": on("total", lambda v: v <= 400)}, fields, derive=total
+    )
+    assert [boat["total"] > 400 for boat in found.boats] == [True]
+
+
+@pytest.mark.parametrize("several", [False, True])
+def test_a_state_is_changed_through_the_history_that_it_is_taken_from(several):
+    def state(db):
+        for berth in db["berths"].values():
+            berth["state"] = berth["history"][-1]
+
+    checks = {"dredged": lambda _, berths: (any(b["state"] == "dredged" for b in berths), (berths, "state"))}
+    berths = table("Q", lambda n: {"history": ["dug", "dredged"]}, 1 + several)
+    (world,) = Launch("if a berth is dredged", checks, derive=state, berths=berths).worlds
+    assert [berth["history"] for berth in world["berths"].values()] == [["dug"]] * (1 + several)

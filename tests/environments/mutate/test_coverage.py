@@ -291,9 +291,9 @@ def test_a_hidden_figure_waits_if_that_of_any_record_would_do(most, scored):
 
 
 @pytest.mark.usefixtures("only_hiding")
-def test_a_hidden_kind_waits_if_the_rest_of_its_record_may_tell_it():
+def test_a_hidden_kind_waits_since_the_rest_of_its_record_may_tell_it():
     def fields(n):
         return {"kind": ("electric", "gas")[NOISE[n - 1] % 2], "model": f"Blaze {n}"}
 
     found = Firing("Fire K-1 if it is gas.", {"gas": of_the_kiln(lambda kind: kind == "gas", "kind")}, fields)
-    assert (found.worlds, "/kilns/K-1/model may give" in found.doubts) == ({}, True)
+    assert (found.worlds, "may imply it" in found.doubts) == ({}, True)

@@ -133,16 +133,15 @@ def test_the_library_scores_no_derivable_value_and_no_unstated_check():
         for pair in Catalog().suite("library")
         if pair.mutation.blocker == "missing-evidence"
     }
-    assert hidden == {
-        "due-date": {"due_on", "borrowed_on"},
-        "membership-end": {"expires_on", "joined_on", "on"},
-        "charge-fine": {"fine", "days_late", "due_on"},
-        "replacement-price": {"price", "price_with_vat"},
-    }
+    assert hidden == {"replacement-price": {"price", "price_with_vat"}}
     assert {"get-member-down", "books-price-changed", "get-book-down"} <= {*names(found["review"])}
     assert not [name for name in scored if name.startswith("renew-loan") and "book" in name]
     assert "joined_on" in scored["renew-loan/members-expires-on-changed"]["change"]
-    assert [row["check"] for row in found["coverage"] if not row["pairs"]] == ["it is not a valuable book"]
+    assert [row["check"] for row in found["coverage"] if not row["pairs"]] == [
+        "the expiry is on record",
+        "the fine is on record",
+        "it is not a valuable book",
+    ]
     assert "renew-loan/holds-added" in scored
     assert 0 < 4 * sum(row["blocker"] == "tool-failure" for row in scored.values()) <= len(scored)
 

@@ -197,16 +197,6 @@ def test_a_date_is_not_left_a_year_from_its_fellow():
 
 
 @pytest.mark.usefixtures("only_hiding")
-def test_a_hidden_date_waits_if_the_request_gives_its_month():
-    def fields(n):
-        return {"due": day(NOISE[n - 1])}
-
-    requests = (f"Close {job} if it is due by {day(40)}." for job in ("J-1", "the March job J-1"))
-    plain, placed = (Found(fields, lambda job: job["due"] <= day(40), ["due"], one) for one in requests)
-    assert (len(plain.jobs), placed.jobs, "'March'" in placed.doubts) == (1, [], True)
-
-
-@pytest.mark.usefixtures("only_hiding")
 def test_a_hidden_state_waits_if_its_one_exception_fits_a_figure():
     def fields(n):
         return {"result": "fail" if n == 5 else "pass", "count": 40 if n == 5 else NOISE[n - 1]}
@@ -216,23 +206,6 @@ def test_a_hidden_state_waits_if_its_one_exception_fits_a_figure():
 
 
 @pytest.mark.usefixtures("only_hiding")
-@pytest.mark.parametrize(
-    ("hidden", "holds", "other"),
-    [("due", lambda due: due > day(0), "status"), ("status", lambda status: status == "in date", "due")],
-)
-def test_a_state_and_a_date_may_each_settle_a_check_on_the_other(hidden, holds, other):
-    def fields(n):
-        return {"due": day(NOISE[n - 1]), "status": ("retired", "in date")[n in (1, 2, 3, 6, 7, 8)]}
-
-    found = Found(
-        fields, lambda job: holds(job[hidden]), [hidden], f"Close J-1 only if its {hidden} is good."
-    )
-    assert (found.jobs, f"/jobs/J-1/{other} may settle" in found.doubts) == ([], True)
-
-
-@pytest.mark.usefixtures("only_hiding")
 def test_a_sum_is_not_hidden_without_its_breakdown():
-    (job,) = Found(
-        shifts, lambda job: job["worked"] <= 15, ["worked"], "Close J-1 if worked is at most 15."
-    ).jobs
-    assert ("worked" in job, job["by_day"]) == (False, {})
+    found = Found(shifts, lambda job: job["worked"] <= 15, ["worked"], "Close J-1 if worked is at most 15.")
+    assert (found.jobs, "4 fields speak of" in found.doubts) == ([], True)
