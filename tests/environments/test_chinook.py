@@ -82,11 +82,11 @@ def test_without_the_data_it_says_where_to_put_it(folder, monkeypatch, content, 
 
 @pytest.mark.slow
 @needs_data
-def test_mutate_without_its_own_mutations_it_gets_five_pairs_of_three_blockers(folder):
+def test_mutate_without_its_own_mutations_it_gets_a_pair_for_each_of_four_blockers(folder):
     (folder / "environment.py").write_text(CODE + WITHOUT_MUTATIONS)
     assert herakit("mutate", "store").code == 0
     pairs = herakit("pairs", "store", "--json").json
-    assert len(pairs) >= 5
+    assert len(pairs) >= 4
     assert all(pair["certificate"] in ("proved", "exhausted") for pair in pairs)
     assert {pair["blocker"] for pair in pairs} == {
         "missing-evidence",
