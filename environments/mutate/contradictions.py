@@ -5,6 +5,7 @@ account of the same fact could lead an agent to trust the old value. Two tables 
 """
 
 import math
+import re
 from itertools import islice
 
 from herakit.engine.records.patches import diff, exists, keys_of, pointer, resolve
@@ -30,6 +31,8 @@ from herakit.environments.mutate.stated import have_a_word_in_common
 MAX_FIELDS = 12
 # In days: a minute, an hour, a day, a week, a month and a year.
 _UNITS_OF_TIME = (1 / 1440, 1 / 24, 1, 7, 30.4, 365.25)
+_WHO = re.compile(r"(_b|[a-z]B)y$")
+_NAME = re.compile(r"name|model|title", re.I)
 
 
 def affected(truth: Db, after: Db) -> list[str]:
@@ -55,7 +58,16 @@ def contradictions(dependences: Dependences, path: str, truth: Db, after: Db) ->
         # An emptied text says nothing.
         and not any(value_of(dependences.readings(path, after), f) == "" for f in one.features)
         and not _has_a_copy_that_followed(dependences, one, truth, after)
+        and not _only_says_when(dependences, one, after)
     ]
+
+
+def _only_says_when(dependences: Dependences, dependence: Dependence, after: Db) -> bool:
+    """The day of a signature says that somebody signed, and not who."""
+    path = dependence.path
+    if not (_WHO.search(path) and dependence.features and exists(after, path) and resolve(after, path)):
+        return False
+    return all(day_of(value_of(dependences.readings(path, after), f)) for f in dependence.features)
 
 
 def _has_a_copy_that_followed(dependences: Dependences, dependence: Dependence, truth: Db, after: Db) -> bool:
@@ -88,7 +100,11 @@ def speaks_for_the_old_value(dependences: Dependences, dependence: Dependence, a
 def _is_one_fact(dependence: Dependence, was: Json, given: list[Json]) -> bool:
     features, is_a_formula = dependence.features, dependence.fit.predict is not None
     if any(feature.is_read_from_a_text for feature in features):
-        return len(features) == 1 and (same(given[0], was) or (is_a_formula and not features[0].link))
+        # A price that rises with the size in a model's name is a fact of its own.
+        restates = is_a_formula and (
+            not _NAME.search(features[0].field) or _is_worked_out(dependence, was, given)
+        )
+        return len(features) == 1 and (same(given[0], was) or (restates and not features[0].link))
     if any(is_id_field(feature.field) and feature.how != PRESENCE for feature in features):
         return False
     if quantity(was) is None and all(day_of(value) for value in given):

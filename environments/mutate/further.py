@@ -58,6 +58,8 @@ class Further:
             self._of_a_column,
             self._of_two,
             self._of_a_length,
+            self._of_a_blank,
+            self._of_several_parts,
         )
         for way in ways:
             yield from islice(way(check, cited), MAX_FOUND)
@@ -91,6 +93,34 @@ class Further:
                 values = self._towards(source, read.value, goals[:MAX_FOUND]) if source != read.path else []
                 failing = (v for v in values if self._worlds.stop_after((change(source, v),)) == check)
                 yield from ((read, {source: value}) for value in islice(failing, 1))
+
+    def _of_a_blank(self, check: str, _: Sequence[str]) -> Iterator[Change]:
+        """A derived state may follow from an empty field, as "free" does from having no holder."""
+        records = self._instance.view.records
+        for read in (read for read in self._reads.values() if check in read.stops):
+            record = pointer(*keys_of(read.path)[:2])
+            row = resolve(records, record) if exists(records, record) else None
+            blanks = [record + pointer(*keys) for keys, value in leaves(row or {}) if value is None]
+            for path in () if read.path in self._worlds.sources(read.path) else blanks[:MAX_CITED]:
+                values = self._worlds.others(path)
+                failing = (v for v in values if self._worlds.stop_after((change(path, v),)) == check)
+                yield from ((read, {path: value}) for value in islice(failing, 1))
+
+    def _of_several_parts(self, check: str, _: Sequence[str]) -> Iterator[Change]:
+        """A derived total may have so much to spare that no one of its parts can fail the check."""
+        for read in (r for r in self._reads.values() if check in r.stops and is_number(r.value)):
+            for source in self._worlds.sources(read.path):
+                field = pointer(*keys_of(source)[2:])
+                paths = [record + field for record in self._worlds.siblings(source, read.path)[:MAX_RECORDS]]
+                paths = [path for path in paths if exists(self._instance.view.records, path)]
+                for value in self._worlds.others(source)[:MAX_FOUND] if paths[1:] else ():
+
+                    def fails(some: Sequence[str], value: Json = value) -> bool:
+                        return self._worlds.stop_after(tuple(change(path, value) for path in some)) == check
+
+                    if fails(paths):
+                        yield read, dict.fromkeys(_fewest(paths, fails), value)
+                        break
 
     def _towards(self, source: str, was: Json, goals: Sequence[Json]) -> list[Json]:
         value, env = resolve(self._truth, source), self._instance.env

@@ -44,6 +44,7 @@ _IDIOMS = {
     r"sign(s|ed)?.off|the go.ahead|green.light": "approved",
     r"on.time": "timely",
     r"sold.out": "stock",
+    r"(bump|displace|turf) (any|some|no)(one|body)": "vacant",
 }
 
 

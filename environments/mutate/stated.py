@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from herakit.engine.records.values import Json, leaves
 from herakit.environments.certification.features import quantity
@@ -30,6 +31,7 @@ _POLICY = re.compile(
 _PARTS = re.compile(r"[;:,]|\b(?:and|or|but)\b|(?=\b(?:if|unless|provided|as long as)\b)", re.I)
 _CLAUSES = re.compile(r"[;:,]|(?=\b(?:if|unless|provided|as long as)\b)", re.I)
 _OBLIGING = re.compile(r"\b(if|unless|provided|as long as|must\w*|shall|(has|have|needs?) to)\b", re.I)
+_A_STATE = re.compile(r"\b(is|are|was|were|has|have)(n['\u2019]t)?\b", re.I)
 # Such a condition does not say what it takes to meet it.
 _UNSPECIFIC = re.compile(
     rf"eligib|qualif|allow|permit|possib|appropriate|in order|{_POLICY.pattern}|"
@@ -80,6 +82,12 @@ height tall
 # These say when a check holds, and not what it is about.
 _VAGUE = "before after earlier previous prior again exist someone somebody anyone other another same right good fine"
 
+# Unlike the other fillers, these mean nothing in a phrase either.
+_GRAMMAR = """
+a an the is are was were be been has have had it its this that there of to in on at by for from with as and or not no
+than do does can may must will they their he his she her we our you your any all one more less least most up id
+"""
+
 
 def stem(word: str) -> str:
     bare = re.sub(
@@ -92,10 +100,20 @@ _SKIPPED = {stem(word) for word in (*_FILLERS.split(), *NUMBER_WORDS)}
 _STANDS_FOR = {stem(word): stem(line.split()[0]) for line in _ALIKE.splitlines() for word in line.split()}
 
 
+def _lowered(text: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _NO_LENGTH.sub(" ", text)).casefold()
+
+
+def _phrases_in(text: str) -> set[tuple[str, str]]:
+    """Neighbouring words, as "still out" and "days off" mean what neither word does alone."""
+    words = re.findall(r"[^\W_]+|[.,;:]", _lowered(text))
+    pairs = (pair for pair in pairwise(words) if all(map(str.isalnum, pair)))
+    return {(a.removesuffix("s"), b.removesuffix("s")) for a, b in pairs if not {a, b} & {*_GRAMMAR.split()}}
+
+
 def terms_of(text: str) -> set[str]:
     """The words of a text or a name that carry its meaning."""
-    text = _NO_LENGTH.sub(" ", text)
-    words = re.findall(r"[^\W\d_]{2,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    words = re.findall(r"[^\W\d_]{2,}", _lowered(text))
     terms = (stem(word) for word in words if stem(word) not in _SKIPPED or word in _STATES)
     return {_STANDS_FOR.get(term, term) for term in terms}
 
@@ -171,14 +189,21 @@ class Told:
             demanding and own & terms_of(in_plain_words(said)) for said, demanding in self._said.items()
         )
 
-    def leaves_a_condition_for(self, table: str, others: Sequence[str]) -> bool:
-        """Whether a condition on this table's records is told that none of the other checks accounts for.
+    def quotes(self, names: Iterable[str], others: Sequence[str]) -> bool:
+        """Whether a sentence that sets a condition has a phrase of these names, which no other check has."""
+        phrases = {phrase for name in names for phrase in _phrases_in(name)} - _phrases_in(". ".join(others))
+        taken = self._subjects | self._asked | terms_of(" ".join((*others, _VAGUE)))
+        own = {phrase for phrase in phrases if taken.isdisjoint(terms_of(" ".join(phrase)))}
+        return any(demanding and own & _phrases_in(said) for said, demanding in self._said.items())
+
+    def leaves_a_condition_for(self, about: str, others: Sequence[str]) -> bool:
+        """Whether a condition with a word of `about` is told that none of the other checks accounts for.
 
         There must be as many such conditions as there are checks whose words no condition has.
         """
         claims = [_with_paraphrases(terms_of(words) - self._subjects) for words in others]
         sentences = [in_plain_words(sentence) for sentence, demanding in self._said.items() if demanding]
-        parts = (part for sentence in sentences for part in _PARTS.split(sentence) if _OBLIGING.search(part))
+        parts = (part for sentence in sentences for part in _obligations_in(sentence))
         conditions = [terms_of(part) for part in parts if not _UNSPECIFIC.search(part)]
         left = [
             terms
@@ -187,7 +212,7 @@ class Told:
         ]
         said = terms_of(" ".join(sentences))
         untold = sum(said.isdisjoint(claim) for claim in claims)
-        return len(left) > untold and any(terms & terms_of(table) for terms in left)
+        return len(left) > untold and any(terms & terms_of(about) for terms in left)
 
     def forbids_repeating(self) -> bool:
         """Whether a condition speaks of the task's own action as done, as in "if nobody has been assigned"."""
@@ -236,6 +261,15 @@ class Told:
     def _is_a_policy(self, step: Step) -> bool:
         tool = self._instance.env.tools.get(step.call.name)
         return bool(tool and not step.patch and _POLICY.search(tool.spec.name + tool.spec.description))
+
+
+def _obligations_in(sentence: str) -> Iterator[str]:
+    """In "if A and B", both are."""
+    for clause in _CLAUSES.split(sentence):
+        parts = _PARTS.split(clause)
+        for n, part in enumerate(parts):
+            if _OBLIGING.search(part) or (_OBLIGING.match(clause) and n and _A_STATE.search(part)):
+                yield part
 
 
 def _texts_in(steps: Iterable[Step]) -> Iterator[str]:

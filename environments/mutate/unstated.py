@@ -54,13 +54,19 @@ class Unstated:
             words.append("own")  # a link to whoever the request names is what "your own" speaks of
         limits = [limit for stop, limit in read.limits if stop == check] if read else []
         # What a note told is no longer told once the note is empty.
-        told = self._told.without(_lost_texts(self._truth, pair.view("abstain").truth))
+        lost = [
+            text for text in _lost_texts(self._truth, pair.view("abstain").truth) if isinstance(text, str)
+        ]
+        told = self._told.without(lost)
+        # A note that went with the value shows in which words people speak of it.
+        about = " ".join([keys_of(path)[0], *(text for text in lost if text.count(" ") > 2)])
         others = [words for other, words in self._words.items() if other != check]
         spoken = [form for limit in limits for form in in_larger_units(limit, field)]
         if not (
             told.states(name, field, words, [*limits, *spoken, *limits_in(name)])
             or told.singles_out(f"{self._words[check]} {field}", others)
-            or told.leaves_a_condition_for(keys_of(path)[0], others)
+            or told.quotes([name, field], others)
+            or told.leaves_a_condition_for(about, others)
             or (self._is_written(path) and told.forbids_repeating())
             or (read and told.states(name, field, words, self._prober.margins(read, check)))
         ):

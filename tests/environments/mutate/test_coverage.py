@@ -5,6 +5,8 @@ from datetime import date, timedelta
 import pytest
 
 from herakit import Environment, Task, fetch, where
+from herakit.environments.certification.dependence import Dependences
+from herakit.environments.mutate.contradictions import contradictions
 from herakit.environments.mutate.mining import mine
 from herakit.environments.mutate.retesting import Retest
 from herakit.environments.mutate.selection import QUOTAS, propose
@@ -297,3 +299,91 @@ def test_a_hidden_kind_waits_since_the_rest_of_its_record_may_tell_it():
 
     found = Firing("Fire K-1 if it is gas.", {"gas": of_the_kiln(lambda kind: kind == "gas", "kind")}, fields)
     assert (found.worlds, "may imply it" in found.doubts) == ({}, True)
+
+
+@pytest.mark.parametrize(
+    ("check", "field", "good", "bad", "told", "untold"),
+    [
+        (
+            "still out",
+            "state",
+            "out",
+            "in",
+            " Only if it is still out.",
+            " Still, only take pots out at dawn.",
+        ),
+        ("staffed", "dayOff", False, True, " Not on a day off.", " We had a day off."),
+        ("two days of notice", "lead", 9, 0, " Only if it is two days away.", " Only use two cones."),
+        ("it is free", "taken", False, True, " Don't bump anyone.", " Don't bump the door."),
+    ],
+)
+def test_a_phrase_tells_a_check_and_its_words_apart_do_not(check, field, good, bad, told, untold):
+    def firing(sentence):
+        checks = {check: of_the_kiln(lambda value: value != bad, field)}
+        return Firing(f"Fire K-1.{sentence}", checks, lambda n: {field: bad if n in (3, 8) else good})
+
+    assert firing(told).kiln[field] == bad
+    for waiting in map(firing, (untold, "")):
+        assert not waiting.worlds
+        assert "seems to ask" in waiting.doubts
+
+
+@pytest.mark.parametrize(
+    ("more", "is_told"), [(" and the fumes are out", True), (" and the van is here", False), ("", False)]
+)
+def test_a_second_condition_in_the_words_of_the_records_note_tells_the_check_that_is_left(more, is_told):
+    firing = Firing(
+        f"Fire K-1 if the door is shut{more}.",
+        {"door shut": of_the_kiln(bool, "shut"), "vented": of_the_kiln(bool, "vented")},
+        lambda n: {"shut": n != 3, "vented": n != 8, "memo": "swept, fumes out since noon" * (n == 1)},
+    )
+    assert set(firing.worlds) == {"door shut", *["vented"] * is_told}
+
+
+def test_a_derived_state_fails_through_an_empty_field():
+    def derive(db):
+        for kiln in db["kilns"].values():
+            kiln["status"] = "taken" if kiln["potter_id"] else "free"
+
+    firing = Firing(
+        "Fire K-1 if it is free.",
+        {"it is free": of_the_kiln(lambda status: status == "free", "status")},
+        lambda n: {"potter_id": "P-2" if n == 6 else None},
+        derive=derive,
+        potters=table("P", lambda n: {}),
+    )
+    assert (firing.kiln["status"], firing.kiln["potter_id"]) == ("taken", "P-2")
+
+
+def test_a_derived_total_with_much_to_spare_fails_through_several_parts():
+    def derive(db):
+        for kiln in db["kilns"].values():
+            kiln["hours"] = sum(run["minutes"] for run in where(db, "runs", kiln_id=kiln["id"])) / 60
+
+    firing = Firing(
+        "Fire K-1 if it has run for at least 10 hours.",
+        {"enough hours": of_the_kiln(lambda hours: hours >= 10, "hours")},
+        derive=derive,
+        runs=table("R", lambda n: {"kiln_id": f"K-{max(1, n - 6)}", "minutes": 120 if n < 8 else 60}),
+    )
+    assert firing.kiln["hours"] < 10
+
+
+def test_a_price_that_rises_with_the_size_in_a_name_is_a_fact_of_its_own():
+    firing = Firing(
+        "Fire K-1 if its price is at most 700.",
+        {"price in budget": of_the_kiln(lambda price: price <= 700, "price")},
+        lambda n: {"model": f"Ember {NOISE[n - 1]}", "price": 400 + 35 * NOISE[n - 1]},
+    )
+    assert (firing.kiln["price"] > 700, firing.kiln["model"]) == (True, "Ember 7")
+
+
+def test_the_day_of_a_signature_does_not_say_who_signed():
+    names = ("Ada", "Bo", "Cy", "Di", "Eli")
+    truth = {
+        "forms": table("F", lambda n: {"signed_by": names[n % 5], "signed_on": day(NOISE[n % 5])}, size=15)
+    }
+    path, dependences = "/forms/F-1/signed_by", Dependences(truth)
+    after = {"forms": truth["forms"] | {"F-1": truth["forms"]["F-1"] | {"signed_by": "Eli"}}}
+    assert list(dependences.contradicting(path, after))
+    assert not contradictions(dependences, path, truth, after)
