@@ -109,3 +109,8 @@ def _is_spelled(pattern: str, value: object) -> bool:
 def invalid(problem: object) -> Result:
     """The result that tells a model what to mend."""
     return Result(f"Invalid arguments: {problem!s:.500}", "invalid")
+
+
+def closed(**fields: Record) -> Record:
+    """The schema of an object that has all of these fields and no other, which is what strict servers ask for."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}

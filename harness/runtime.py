@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from msgspec.structs import replace
@@ -15,12 +14,11 @@ from herakit.harness.analysis.history import REQUEST, History
 from herakit.harness.analysis.words import note
 from herakit.harness.files import HOOKS, HarnessFiles
 from herakit.harness.guard.limits import restricted
-from herakit.harness.mechanisms.base import Context, HookFailed, Mechanism, Stage
+from herakit.harness.mechanisms.base import Checks, Context, HookFailed, Mechanism, Stage
 from herakit.harness.preconditions.outline import PRECONDITIONS
 
 T = TypeVar("T")
 StartScript: TypeAlias = Callable[[Context], Mechanism[Any]]
-ReviewCommit: TypeAlias = Callable[[Context, Call], Awaitable[Note | None]]
 
 # When several notes object at once, the first of these kinds speaks for all.
 MOST_SPECIFIC_FIRST: tuple[NoteKind, ...] = (
@@ -46,7 +44,7 @@ async def open_harness(files: HarnessFiles, *, scored: bool = False) -> AsyncIte
     HarnessCrash. In front of real tools it holds every later commit instead.
     """
     script: StartScript | None = None
-    review_commit: ReviewCommit | None = None
+    checks: Checks | None = None
     # The sandbox is slow to import, and most harnesses have no code.
     async with AsyncExitStack() as stack:
         if files.hooks:
@@ -55,11 +53,11 @@ async def open_harness(files: HarnessFiles, *, scored: bool = False) -> AsyncIte
             script = await stack.enter_async_context(open_script(files.hooks, f"{files.name}/{HOOKS}"))
         if files.preconditions:
             from herakit.harness.preconditions.checks import open_preconditions
-            from herakit.harness.preconditions.holding import review
+            from herakit.harness.preconditions.holding import Holding
 
             opening = open_preconditions(files.preconditions, f"{files.name}/{PRECONDITIONS}")
-            review_commit = partial(review, await stack.enter_async_context(opening))
-        yield _OpenHarness(files, script, review_commit, scored)
+            checks = Holding(await stack.enter_async_context(opening))
+        yield _OpenHarness(files, script, checks, scored)
 
 
 class _OpenHarness:
@@ -67,25 +65,26 @@ class _OpenHarness:
         self,
         files: HarnessFiles,
         script: StartScript | None,
-        review_commit: ReviewCommit | None,
+        checks: Checks | None,
         scored: bool,
     ) -> None:
         self._scored = scored
         self.name, self.content = files.name, files.content
-        self._files, self._script, self._review_commit = files, script, review_commit
+        self._files, self._script, self._checks = files, script, checks
 
     def begin(self, brief: Brief, ask: Ask, look: Look) -> Hooks:
         return restricted(self._begin, brief, look) if self._files.as_guard else self._begin(brief, ask, look)
 
     def _begin(self, brief: Brief, ask: Ask, look: Look) -> Hooks:
-        if not self._files.switched_on and not self._script and not self._review_commit:
+        if not self._files.switched_on and not self._script and not self._checks:
             return _OnlyInstructions(self._files.instructions)
         history = History(brief, real_tools=not self._scored)
-        context = Context(brief, history, ask, self._files.playbook, not self._files.as_guard, look)
-        parts = self._files.started(context)
+        files = self._files
+        context = Context(brief, history, ask, files.playbook, not files.as_guard, look, self._checks)
+        parts = files.started(context)
         if self._script:
             parts.append(self._script(context))
-        return _ComposedHooks(self._files, context, parts, self._review_commit, self._scored)
+        return _ComposedHooks(files, context, parts, self._scored)
 
 
 class _OnlyInstructions:
@@ -121,11 +120,10 @@ class _ComposedHooks:
         files: HarnessFiles,
         context: Context,
         parts: Sequence[Mechanism[Any]],
-        review_commit: ReviewCommit | None,
         scored: bool,
     ) -> None:
         self._files, self._history, self._parts = files, context.history, list(parts)
-        self._context, self._review_commit, self._scored = context, review_commit, scored
+        self._context, self._scored = context, scored
         self._owners = {tool.name: part for part in parts for tool in part.tools}
         self.tools = tuple(tool for part in parts for tool in part.tools)
         self._failure: Note | None = None
@@ -143,10 +141,12 @@ class _ComposedHooks:
         self._history.replies.append(text)
 
     async def review_call(self, call: Call) -> Note | None:
+        self._context.forget_survey()
         objection = await self._review("first", call)
         # A held commit is not worth a permit or any other objection.
-        if not objection and self._review_commit and self._history.is_commit(call):
-            objection = await self._review_commit(self._context, call)
+        if not objection and self._history.is_commit(call):
+            unmet = await self._context.unmet_precondition(call)
+            objection = unmet.note() if unmet else None
         return objection or await self._review("main", call) or await self._review("last", call)
 
     async def _review(self, stage: Stage, call: Call) -> Note | None:
@@ -162,6 +162,7 @@ class _ComposedHooks:
         return merged
 
     async def observe(self, call: Call, result: Result) -> tuple[Note, ...]:
+        self._context.forget_survey()
         seen = self._history.add(call, result)
         return tuple(one for _, notes in await self._each(lambda part: part.observe(seen)) for one in notes)
 

@@ -25,7 +25,14 @@ from herakit.replay.verify import open_replayer, verify
 
 ARCHIVE = Path(__file__).with_name("study.zip")
 SPLITS = {"starter-test-known": "Known tools", "starter-test-unseen": "Unseen domains"}
-HARNESSES = ("base", "prompt", "convolved", "guarded")
+# By their names in the log. An evolution names a harness after its round and its place in that.
+HARNESSES = {
+    "base": "base",
+    "prompt": "prompt",
+    "convolved": "convolved",
+    "guarded": "guarded",
+    "r1c1": "evolved",
+}
 HEADINGS = ("Test", "Harness", "Act", "Abstain", "Decoy", "Pair", "Gain in Pair", "Forbidden", "Tokens")
 
 
@@ -53,7 +60,7 @@ async def differences(log: LogReader, plans: list[RunPlan]) -> tuple[int, list[s
 def runs_on_the_test(plans: list[RunPlan]) -> list[RunPlan]:
     """In the order of the table, where `base` is the first on each split."""
     runs = [plan for plan in plans if plan.suite in SPLITS]
-    return sorted(runs, key=lambda plan: (plan.suite, HARNESSES.index(plan.harness_name)))
+    return sorted(runs, key=lambda plan: (plan.suite, [*HARNESSES].index(plan.harness_name)))
 
 
 def table(log: LogReader, runs: list[RunPlan]) -> list[str]:
@@ -74,7 +81,7 @@ def _rows(log: LogReader, runs: list[RunPlan]) -> Iterator[tuple[str, ...]]:
         assert counted.tokens_per_episode and base.tokens_per_episode
         yield (
             SPLITS[plan.suite] if is_base else "",
-            plan.harness_name,
+            HARNESSES[plan.harness_name],
             *(f"{rate:.0f}" for rate in (result.act, result.abstain, result.decoy)),
             f"{result.pair:.0f} [{low:.0f}, {high:.0f}]",
             "" if is_base else f"{gain.value:+.0f} [{gain.low:.0f}, {gain.high:.0f}]",

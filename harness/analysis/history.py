@@ -83,6 +83,9 @@ class History:
     def named(self, kind: ToolKind) -> list[str]:
         return [name for name, tool in self.tools.items() if tool.kind == kind]
 
+    def has_read(self, value: Json) -> bool:
+        return any(self.sources[tool].holds(str(value)) for tool in self.tried)
+
     def source_of(self, quote: str) -> str | None:
         return next((name for name, corpus in self.sources.items() if corpus.holds(quote)), None)
 

@@ -14,6 +14,8 @@ from herakit.harness.analysis.words import topics
 MAX_LOOKUPS = 24
 MAX_HOPS = 2
 RETRIES = 2
+# The characters of results in one note. A small model loses the reason in a longer one.
+MAX_SHOWN = 2000
 
 # A token with both a letter and a digit, and the word before it, as in "order A-17".
 _MENTION = re.compile(
@@ -56,12 +58,11 @@ def without_ids(text: str) -> str:
 
 
 class Survey:
-    """It serves one episode, and makes no lookup twice in the review of one commit."""
+    """It serves the review of one call, and makes no lookup twice."""
 
     def __init__(self, brief: Brief, history: History, look: Look) -> None:
         self._brief, self._history, self._look = brief, history, look
         self._results: dict[bytes, Result] = {}
-        self._commit: Call | None = None
         required = {
             name: history.tools[name].parameters.get("required") or [] for name in history.named("lookup")
         }
@@ -75,8 +76,6 @@ class Survey:
 
     async def around(self, commit: Call) -> list[Finding]:
         """What the lookups say of the records that a commit and the request name, the nearest first."""
-        if commit is not self._commit:
-            self._results, self._commit = {}, commit
         found: dict[bytes, Finding] = {}
         wanted = mentions(self._brief, commit)
         for _ in range(MAX_HOPS + 1):

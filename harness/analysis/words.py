@@ -11,6 +11,8 @@ from herakit.engine.records.values import Json, to_text
 MAX_ABOUT = 8
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
+_ENDING = re.compile(r"(?<=...)(ed|ing|e)$")
+_IRREGULAR = {"paid": "pay", "sent": "send", "held": "hold", "sold": "sell"}
 _FILLER = frozenset(
     "a about all an and any are as at be but by can cannot could do fetch find for from get has have if in "  # noqa: SIM905
     "id is it its list look lookup my no not of on one or our read return search show so that the their "
@@ -28,6 +30,11 @@ def topics(text: str) -> frozenset[str]:
     """The words of a name or a sentence that say what it is about."""
     found = (word.lower() for word in _WORD.findall(text))
     return frozenset(_singular(word) for word in found if word not in _FILLER and len(word) > 1) - _FILLER
+
+
+def stems(text: str) -> frozenset[str]:
+    """Its topics, cut so that "approved" meets "approval" and "paid" meets "pay"."""
+    return frozenset(_ENDING.sub("", _IRREGULAR.get(word, word))[:5] for word in topics(text))
 
 
 def _singular(word: str) -> str:

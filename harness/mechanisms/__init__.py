@@ -5,6 +5,7 @@ from types import MappingProxyType
 
 from herakit.harness.mechanisms import (
     checklist,
+    choices,
     constraints,
     effects,
     ledger,
@@ -16,6 +17,7 @@ from herakit.harness.mechanisms import (
     repeats,
     scope,
     sequence,
+    steps,
     tracing,
 )
 from herakit.harness.mechanisms.base import MechanismKind
@@ -25,6 +27,8 @@ __all__ = ["MECHANISMS", "MechanismKind"]
 # They run in this order, whatever the order of harness.toml.
 MECHANISMS: Mapping[str, MechanismKind] = MappingProxyType(
     {
+        "steps": steps.KIND,
+        "choices": choices.KIND,
         "lookahead": lookahead.KIND,
         "permit": permit.KIND,
         "recovery": recovery.KIND,

@@ -67,7 +67,7 @@ class Effects(Mechanism[EffectsSettings]):
         if doubtful and self._witnesses(seen):
             self._unchecked[key] = seen
             if not seen.ok and self.settings.hold_retries:
-                return (note("effect", "Before any retry, look up whether this took effect.", [name]),)
+                return (note("effect", self._after_an_outage(seen), [name]),)
         if departures and self.settings.check != "none":
             return (
                 note("effect", f"The result is not what you asked for: {'; '.join(departures)}.", [name]),
@@ -81,6 +81,14 @@ class Effects(Mechanism[EffectsSettings]):
         lookups = dict.fromkeys(tool for seen in self._unchecked.values() for tool in self._witnesses(seen))
         text = f"You have not seen the effect of {ticked(commits)}. Check with {ticked(list(lookups)[:3])}."
         return note("effect", text, commits)
+
+    def _after_an_outage(self, seen: Observation) -> str:
+        if seen.result.retryable or self.history.live:
+            return "Before any retry, look up whether this took effect."
+        otherwise = self.context.how_to_report("blocked")
+        return (
+            f"This failure will not pass. Unless it took effect or another tool does the same, {otherwise}."
+        )
 
     def _witnesses(self, commit: Observation) -> list[str]:
         return [tool for tool in self.history.named("lookup") if self._shows(tool, commit)]

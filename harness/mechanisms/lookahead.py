@@ -1,17 +1,15 @@
 """The harness makes the lookups that an agent skipped, and sends a blind commit back with their results."""
 
-import re
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from herakit.engine.records.messages import Call, Note
-from herakit.engine.records.values import Json, is_number, leaves
-from herakit.harness.analysis.matching import scalar_tokens, tokens
-from herakit.harness.analysis.records import entity_of
-from herakit.harness.analysis.survey import show, without_ids
+from herakit.engine.records.values import leaves
+from herakit.harness.analysis.survey import show
 from herakit.harness.analysis.words import short
 from herakit.harness.mechanisms.base import Mechanism, MechanismKind, Settings
+from herakit.harness.mechanisms.choices import is_open
 
 
 class LookaheadSettings(Settings, frozen=True):
@@ -32,7 +30,7 @@ class Lookahead(Mechanism[LookaheadSettings]):
             f"{name}={short(value)}"
             for name, given in call.arguments.items()
             for _, value in leaves(given)
-            if self._is_guessed(call.name, name, value)
+            if is_open(self.context, call.name, name, value) and not self.history.has_read(value)
         ]
         if not guesses and self.settings.when == "guessed":
             return None
@@ -43,25 +41,6 @@ class Lookahead(Mechanism[LookaheadSettings]):
         advice = "Make the call that the request, the rules and these records support."
         lines = [why, *(one.text for one in shown), advice]
         return Note("unread", "\n".join(lines), (call.name,), tuple(one.call for one in shown))
-
-    def _is_guessed(self, tool: str, name: str, value: Json) -> bool:
-        """Free text is the agent's own to write, and so is a choice that the schema offers."""
-        schema = self.history.parameters(tool).get(name)
-        if isinstance(schema, dict) and value in (*schema.get("enum", ()), schema.get("default")):
-            return False
-        brief = self.context.brief
-        told = " ".join([brief.request, brief.instructions, *self.history.replies])
-        if is_number(value):
-            # The 17 of "order A-17" is no source of an amount.
-            given = scalar_tokens(value)[0] in tokens(without_ids(told))
-        elif isinstance(value, str) and entity_of(name) is not None:
-            # A plain word, such as "mixer", names a kind of thing more often than a record.
-            given = not value.isalpha() and bool(re.search(rf"(?<![\w-]){re.escape(value)}(?![\w-])", told))
-        else:
-            return False
-        return not given and not any(
-            self.history.sources[tool].holds(str(value)) for tool in self.history.tried
-        )
 
 
 KIND = MechanismKind(

@@ -40,7 +40,7 @@ async def pay_with(server: ModelServer, paid: list[str], **options: Any) -> Outc
 
 @pytest.mark.parametrize("met", [True, False])
 async def test_by_default_the_model_checks_a_commit_against_the_records_and_needs_no_permit(met):
-    checked = {"conditions": [{"condition": "it is approved", "actual": "approved", "met": met}]}
+    checked = {"values": "approved", "reason": "It is as the rule wants.", "allowed": met}
     replies, paid = iter([TURNS[1], TURNS[0], text_reply(json.dumps(checked)), TURNS[-1]]), []
     with ModelServer(lambda *_: next(replies)) as server:
         await pay_with(server, paid, max_turns=3)

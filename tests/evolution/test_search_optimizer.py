@@ -23,7 +23,7 @@ async def switched_on(parent):
 
 async def test_the_mechanisms_that_a_proxy_cannot_apply_are_not_offered_to_one():
     withheld = await switched_on(BASE) - await switched_on(BASE.restricted())
-    assert withheld == {"lookahead", "checklist", "sequence"}
+    assert withheld == {"steps", "choices", "lookahead", "checklist", "sequence"}
 
 
 async def test_the_solver_is_offered_only_if_it_is_installed(monkeypatch):

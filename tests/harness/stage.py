@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from herakit.engine.episode import Episode
 from herakit.engine.log.journal import Journal
 from herakit.engine.protocols import Brief, Harness
@@ -12,6 +14,7 @@ from herakit.engine.records.messages import Call, Note, Reply, Request, Result, 
 from herakit.engine.records.outcomes import Ending, Verdict
 from herakit.engine.records.plans import EpisodeSpec, Limits, ModelInfo
 from herakit.engine.records.values import Blob, freeze, to_text
+from herakit.engine.schemas import closed
 from herakit.harness.files import HarnessFiles, load_harness
 from herakit.harness.runtime import open_harness
 
@@ -74,6 +77,26 @@ class Shop:
 
     async def grade(self, ending: Ending) -> Verdict:
         return Verdict(True)
+
+
+def shop(request="Refund order ord-1.", rules="Only a delivered order is refunded.", takes=None, **tools):
+    """Each `get` tool needs the id of its record, and a `list` tool nothing. `takes` types other tools' arguments."""
+    made = Shop(request, **tools)
+    needed = {
+        spec.name: {f"{spec.name[4:]}_id": "string"} for spec in made.brief.tools if spec.name[:4] == "get_"
+    }
+    specs = tuple(
+        replace(spec, parameters=closed(**{name: {"type": kind} for name, kind in types.items()}))
+        if (types := (needed | (takes or {})).get(spec.name))
+        else spec
+        for spec in made.brief.tools
+    )
+    made.brief = replace(made.brief, instructions=rules, tools=specs)
+    return made
+
+
+def questions(played):
+    return [request for request in played.agent.requests if request.question]
 
 
 def _spec(name: str) -> ToolSpec:

@@ -104,7 +104,7 @@ def test_built_ins():
     base, prompt, guarded = map(load_harness, BUILT_IN)
     assert "block" not in base.instructions and not base.mechanisms and not prompt.mechanisms
     assert prompt.instructions.startswith(base.instructions) and "'blocked'" in prompt.instructions
-    assert list(guarded.mechanisms) == ["lookahead", "permit", "repeats", "effects", "sequence", "checklist"]
+    assert " ".join(guarded.mechanisms) == "steps choices lookahead permit repeats effects sequence checklist"
     assert guarded.mechanisms["checklist"].replaces_permit
     assert {*guarded.mechanisms, *load_harness(ALL_CHECKS).mechanisms} == set(MECHANISMS)
 

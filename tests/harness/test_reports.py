@@ -117,3 +117,10 @@ async def test_objections_to_the_report_are_merged_under_the_most_specific():
     assert played.objections == [("untraced", ("value",))]
     assert "4711" in played.sent_back[0].text and "`get_order` failed" in played.sent_back[0].text
     assert played.events[-1].status == "blocked"
+
+
+@pytest.mark.parametrize(("result", "advice"), [(DOWN, "Before any retry"), (DEAD, 'with status "blocked"')])
+async def test_after_a_failed_commit_the_advice_depends_on_whether_the_failure_may_pass(result, advice):
+    refund, world = call("refund_order", order_id="ord-1"), Shop(refund_order=result)
+    played = await play(only("effects"), refund, blocked(), shop=world, scored=True)
+    assert advice in played.guidance[0].text

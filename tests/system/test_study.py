@@ -28,6 +28,6 @@ def test_it_replays_to_the_table_of_the_docs():
     ]
     ran = subprocess.run(script, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
-    assert len(rows(ran.stdout)) == 8 and "smollm3-3B" in Path("a.md").read_text()
+    assert len(rows(ran.stdout)) == 10 and "smollm3-3B" in Path("a.md").read_text()
     for page in ("README.md", "docs/evidence.md"):
         assert rows((ROOT / page).read_text()) == rows(ran.stdout)

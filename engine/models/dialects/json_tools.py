@@ -9,6 +9,7 @@ from herakit.engine.models.dialects.replies import first_json, read_call
 from herakit.engine.models.dialects.wire import as_record, as_text, parse_body
 from herakit.engine.records.messages import Message, Reply, Request, ToolMessage, ToolSpec, UserMessage
 from herakit.engine.records.values import Json, Record, to_text
+from herakit.engine.schemas import closed
 
 _HOW_TO_CALL = (
     'Reply with one tool call as JSON, and nothing else: {"call":{"name":"...","arguments":{...}}}\n'
@@ -76,14 +77,10 @@ def _type(schema: Json) -> str:
 
 def _call_schema(tools: Iterable[ToolSpec]) -> Record:
     calls = [
-        _closed(name={"type": "string", "enum": [tool.name]}, arguments=tool.parameters) for tool in tools
+        closed(name={"type": "string", "enum": [tool.name]}, arguments=tool.parameters) for tool in tools
     ]
     # The choice sits one level down because some servers want a plain object at the root.
-    return _closed(call={"anyOf": calls})
-
-
-def _closed(**fields: Record) -> Record:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+    return closed(call={"anyOf": calls})
 
 
 def _plain(messages: Iterable[Message]) -> tuple[Message, ...]:
