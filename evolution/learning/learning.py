@@ -51,6 +51,8 @@ class Learned(msgspec.Struct, frozen=True):
     by_tool: dict[str, Count]
     # For each cause of wrong commits, how many got through.
     missed: dict[str, int]
+    # The commit tools that it leaves without a check.
+    unguarded: list[str]
 
 
 class NothingToLearn(InputError):
@@ -78,7 +80,9 @@ async def learn(
             if not example.right and decision.verdict == "allowed":
                 missed[example.cause] += 1
     progress()
-    return Learned(harness, total, made, by_tool, dict(missed.most_common()))
+    commits = {tool.name for one in first for tool in one.brief.tools if tool.kind == "commit"}
+    unguarded = sorted(name for name in commits if checks.outline.check_for(name) is None)
+    return Learned(harness, total, made, by_tool, dict(missed.most_common()), unguarded)
 
 
 async def decide(checks: Preconditions, example: Example) -> Decision:

@@ -154,6 +154,7 @@ def _as_json(learned: Learned | None, out: Path | None, calls: int) -> dict[str,
         "made": learned.made,
         "by_tool": learned.by_tool,
         "missed": learned.missed,
+        "unguarded": learned.unguarded,
     }
 
 
@@ -185,4 +186,9 @@ def _say(learned: Learned, trial: str, out: Path | None) -> None:
     if learned.missed:
         say("\nWrong commits that got through:")
         say_some([f"  {count:,} where {cause}" for cause, count in learned.missed.items()])
+    if learned.unguarded:
+        say(
+            "\nThese commits have no check, so nothing holds them. Tasks with wrong calls of them may teach one:"
+        )
+        say_some(learned.unguarded)
     say(f"\nWrote {out / PRECONDITIONS}. Read it, then try it: herakit {trial} --harness {out}")

@@ -43,6 +43,7 @@ def run(model, harness):
 def test_the_desk_is_learned_with_no_model_and_holds_in_real_runs(desk):
     learned = herakit("learn", desk, "--out", "mine", "--json").json
     assert learned["wrong_held"] == learned["wrong"] > learned["made"]["wrong"] > 0
+    assert learned["unguarded"] == ["ship"]
     assert (learned["right_held"], learned["harness"], learned["model_calls"]) == (0, "mine", 0)
     assert learned["right"] > 0 and not Path("herakit.db").exists()
     code = Path("mine/preconditions.py").read_text()
