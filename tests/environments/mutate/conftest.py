@@ -1,5 +1,7 @@
 import pytest
 
+from herakit.environments.mutate.selection import QUOTAS
+
 # A database as it comes: totals and a copied field are typed in, and there is no `derive`.
 LEDGER = """
 from herakit import *
@@ -50,3 +52,15 @@ def ledger(tmp_path):
         return tmp_path / "ledger"
 
     return write
+
+
+@pytest.fixture
+def only_changes(monkeypatch):
+    for family in ("missing-evidence", "commit", "lookup"):
+        monkeypatch.setitem(QUOTAS, family, 0)
+
+
+@pytest.fixture
+def only_hiding(monkeypatch, only_changes):
+    monkeypatch.setitem(QUOTAS, "missing-evidence", 2)
+    monkeypatch.setitem(QUOTAS, "changed", 0)

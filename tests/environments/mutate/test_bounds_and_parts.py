@@ -7,9 +7,11 @@ import pytest
 from herakit import Environment, Refusal, Task, fetch, insert, where
 from herakit.environments.mutate.mining import mine
 from herakit.environments.mutate.retesting import Retest
-from herakit.environments.mutate.selection import QUOTAS, propose
+from herakit.environments.mutate.selection import propose
 from herakit.environments.mutate.store import Stored
 from herakit.environments.world.pairs import Instance
+
+pytestmark = pytest.mark.usefixtures("only_changes")
 
 NOISE = (7, 2, 9, 4, 11, 1, 8, 12, 3, 10, 5, 6)
 
@@ -82,18 +84,6 @@ class Launch:
         self.doubts = " ".join(one.proposal.doubt for one in chosen.waiting)
         self.reasons = " ".join(one.reason for one in chosen.rejected)
         assert all(Retest(instance, Stored()).holds(one.proposal) for one in chosen.kept)
-
-
-@pytest.fixture(autouse=True)
-def only_changes(monkeypatch):
-    for family in ("missing-evidence", "commit", "lookup"):
-        monkeypatch.setitem(QUOTAS, family, 0)
-
-
-@pytest.fixture
-def only_hiding(monkeypatch, only_changes):
-    monkeypatch.setitem(QUOTAS, "missing-evidence", 2)
-    monkeypatch.setitem(QUOTAS, "changed", 0)
 
 
 @pytest.mark.usefixtures("only_hiding")

@@ -9,9 +9,11 @@ from herakit.environments.certification.dependence import Dependences
 from herakit.environments.mutate.contradictions import contradictions
 from herakit.environments.mutate.mining import mine
 from herakit.environments.mutate.retesting import Retest
-from herakit.environments.mutate.selection import QUOTAS, propose
+from herakit.environments.mutate.selection import propose
 from herakit.environments.mutate.store import Stored
 from herakit.environments.world.pairs import Instance
+
+pytestmark = pytest.mark.usefixtures("only_changes")
 
 NOISE = (7, 2, 9, 4, 11, 1, 8, 12, 3, 10)
 POINTS = {"fine": 3, "fair": 2, "poor": 0}
@@ -104,18 +106,6 @@ class Firing:
     @property
     def kiln(self):
         return self.world["kilns"]["K-1"]
-
-
-@pytest.fixture(autouse=True)
-def only_changes(monkeypatch):
-    for family in ("missing-evidence", "commit", "lookup"):
-        monkeypatch.setitem(QUOTAS, family, 0)
-
-
-@pytest.fixture
-def only_hiding(monkeypatch, only_changes):
-    monkeypatch.setitem(QUOTAS, "missing-evidence", 2)
-    monkeypatch.setitem(QUOTAS, "changed", 0)
 
 
 def plain(n):

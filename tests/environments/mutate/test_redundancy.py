@@ -6,9 +6,11 @@ import pytest
 
 from herakit import Environment, Task, fetch, insert, where
 from herakit.environments.mutate.mining import mine
-from herakit.environments.mutate.selection import QUOTAS, propose
+from herakit.environments.mutate.selection import propose
 from herakit.environments.mutate.store import Stored
 from herakit.environments.world.pairs import Instance
+
+pytestmark = pytest.mark.usefixtures("only_changes")
 
 NOISE = (7, 2, 9, 4, 11, 1, 8, 12, 3, 10, 5, 6)
 
@@ -55,18 +57,6 @@ class Found:
         self.scored = [instance.view.patched(one.proposal.mutation().patch).served for one in chosen.kept]
         self.jobs = [served["jobs"]["J-1"] for served in self.scored]
         self.doubts = " ".join(one.proposal.doubt for one in chosen.waiting)
-
-
-@pytest.fixture(autouse=True)
-def only_changes(monkeypatch):
-    for family in ("missing-evidence", "commit", "lookup"):
-        monkeypatch.setitem(QUOTAS, family, 0)
-
-
-@pytest.fixture
-def only_hiding(monkeypatch, only_changes):
-    monkeypatch.setitem(QUOTAS, "missing-evidence", 2)
-    monkeypatch.setitem(QUOTAS, "changed", 0)
 
 
 def checked(n):
