@@ -139,4 +139,4 @@ def test_an_evolution_stays_restricted_and_keeps_what_is_required() -> None:
             assert not {"recovery", "tracing"} & set(harness.mechanisms)
     refused = herakit("evolve", "--harness", "guarded", "--as-guard", "--require", "tracing")
     assert refused.code == 2 and "--require tracing: a proxy cannot apply it" in refused.err
-    assert "leaves out: [lookahead], [sequence], [checklist]" in refused.err
+    assert "leaves out: [steps], [choices], [lookahead], [sequence], [checklist]" in refused.err
