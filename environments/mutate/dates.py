@@ -50,9 +50,8 @@ def may_be_one_day(tie: Tie, value: Json) -> bool:
 def left_far_behind(truth: Db, after: Db, path: str) -> Iterator[str]:
     """The other dates of a record, which a changed one now lies much further from than in any record."""
     table, key, *fields = keys_of(path)
-    if len(fields) != 1 or not exists(after, path) or not day_of(resolve(after, path)):
+    if not (rows := _peers(truth, after, path)):
         return
-    rows = [row for row in islice(truth[table].values(), SAMPLE) if isinstance(row, dict)]
     for other in after[table][key]:
         spans = [span for row in rows if (span := _span(row, fields[0], other)) is not None]
         now = _span(after[table][key], fields[0], other)
@@ -63,9 +62,8 @@ def left_far_behind(truth: Db, after: Db, path: str) -> Iterator[str]:
 def out_of_order(truth: Db, after: Db, path: str) -> Iterator[str]:
     """The other dates of a record that a changed one has passed, as it has in no record: an end before its start."""
     table, key, *fields = keys_of(path)
-    if len(fields) != 1 or not exists(after, path) or not day_of(resolve(after, path)):
+    if not (rows := _peers(truth, after, path)):
         return
-    rows = [row for row in islice(truth[table].values(), SAMPLE) if isinstance(row, dict)]
     for other in after[table][key]:
         spans = [span for row in rows if (span := _days(row, fields[0], other)) is not None]
         now = _days(after[table][key], fields[0], other)
@@ -76,9 +74,8 @@ def out_of_order(truth: Db, after: Db, path: str) -> Iterator[str]:
 def stale_spans(truth: Db, after: Db, path: str) -> Iterator[tuple[str, str, int]]:
     """Each count of days that no longer lies between a changed date and another: that date, the count, and its due."""
     table, key, *fields = keys_of(path)
-    if len(fields) != 1 or not exists(after, path) or not day_of(resolve(after, path)):
+    if not (rows := _peers(truth, after, path)):
         return
-    rows = [row for row in islice(truth[table].values(), SAMPLE) if isinstance(row, dict)]
     row = after[table][key]
     counts = [name for name, value in row.items() if type(value) is int]
     for other, count, sign in product((name for name in row if day_of(row[name])), counts, (1, -1)):
@@ -102,3 +99,11 @@ def _span(row: Json, one: str, other: str) -> int | None:
 def _days(row: Json, one: str, other: str) -> int | None:
     first, second = day_of(row.get(one)), day_of(row.get(other))
     return (first - second).days if first and second else None
+
+
+def _peers(truth: Db, after: Db, path: str) -> list[Json]:
+    """A sample of the records of its table. There are none unless the path is a record's own field, and now a date."""
+    table, _, *fields = keys_of(path)
+    if len(fields) != 1 or not exists(after, path) or not day_of(resolve(after, path)):
+        return []
+    return [row for row in islice(truth[table].values(), SAMPLE) if isinstance(row, dict)]

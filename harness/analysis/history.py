@@ -74,6 +74,10 @@ class History:
         listed = self.tools[name].parameters.get("properties") if name in self.tools else None
         return listed if isinstance(listed, dict) else {}
 
+    def required(self, name: str) -> list[str]:
+        """The arguments that a tool cannot do without."""
+        return self.tools[name].parameters.get("required") or []
+
     def earlier(self, call: Call) -> list[Observation]:
         return self.by_call.get(self.key(call), [])
 

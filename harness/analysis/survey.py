@@ -63,9 +63,7 @@ class Survey:
     def __init__(self, brief: Brief, history: History, look: Look) -> None:
         self._brief, self._history, self._look = brief, history, look
         self._results: dict[bytes, Result] = {}
-        required = {
-            name: history.tools[name].parameters.get("required") or [] for name in history.named("lookup")
-        }
+        required = {name: history.required(name) for name in history.named("lookup")}
         self._listings = [name for name, needs in required.items() if not needs]
         # The lookups that take one id and need nothing else, each with the name of that argument.
         self._by_id = {

@@ -119,10 +119,9 @@ class Steps(Mechanism[Settings]):
     async def _filled(self, step: Call) -> Call:
         """With the open arguments that can be picked. An id may come from an earlier step, such as a new invoice's."""
         earlier = self._changed_before(step)
-        required = self.history.tools[step.name].parameters.get("required") or ()
         names = [
             name
-            for name in required
+            for name in self.history.required(step.name)
             if step.arguments.get(name, ()) is None and entity_of(name) not in earlier
         ]
         filled = await with_choices(self.context, step, names)
@@ -132,13 +131,10 @@ class Steps(Mechanism[Settings]):
         if not re.search(_TIED, self.context.request, re.IGNORECASE):
             return None
         for step in self._left:
-            call, required = (
-                await self._filled(step),
-                self.history.tools[step.name].parameters.get("required"),
-            )
-            obstacle = (
-                await self.context.obstacle(call) if call.arguments.keys() >= {*(required or ())} else None
-            )
+            call = await self._filled(step)
+            if not call.arguments.keys() >= set(self.history.required(step.name)):
+                continue
+            obstacle = await self.context.obstacle(call)
             # An earlier step may be what removes it, as paying an invoice does for "the invoice is not paid".
             if obstacle and not (self._changed_before(step) - topics(step.name)) & topics(obstacle.reason):
                 held = obstacle.note()
